@@ -1,0 +1,183 @@
+package model
+
+import "time"
+
+// AppID identifies an app: a configured source, an Application or an
+// ApplicationSet.
+type AppID string
+
+// RootID is the id of a configured source.
+func RootID(source string) AppID { return AppID("source/" + source) }
+
+// ChildID is the id of the app that an Application or ApplicationSet starts.
+func ChildID(ref Ref) AppID {
+	return AppID(ref.Kind + "/" + string(ref.Cluster) + "/" + ref.Namespace + "/" + ref.Name)
+}
+
+// AppRecord is what is remembered of an app, as of its last good read.
+type AppRecord struct {
+	ID AppID `json:"id"`
+	// Name is the source's name, or the name in the app's tracking marks.
+	Name string `json:"name"`
+	// Source is the configured source that it descends from.
+	Source string `json:"source,omitempty"`
+	Parent AppID  `json:"parent,omitempty"`
+	// Object is its Application or ApplicationSet; a root has none.
+	Object Ref `json:"object,omitzero"`
+	// Home is the cluster of the Argo CD that runs it; Cluster is where it deploys.
+	Home    ClusterID `json:"home,omitempty"`
+	Cluster ClusterID `json:"cluster,omitempty"`
+	// Spec has its sources in full only where they must be rendered again: inline
+	// values can hold credentials, so the store is not given them otherwise.
+	Spec AppSpec `json:"spec"`
+	// SpecDigest covers the sources and the destination.
+	SpecDigest string   `json:"specDigest,omitempty"`
+	Set        *SetSpec `json:"set,omitempty"`
+	// Generated marks an app whose spec comes from the cluster, not from Git.
+	// Template is then the digest of its set when that spec last changed.
+	Generated bool   `json:"generated,omitempty"`
+	Template  string `json:"template,omitempty"`
+
+	Revisions []Revision `json:"revisions,omitempty"`
+	// Inputs and Env are those of its RenderResult. Inputs is empty for an app
+	// whose objects are known only from the cluster.
+	Inputs string `json:"inputs,omitempty"`
+	Env    string `json:"env,omitempty"`
+	// Files are the files that declared objects.
+	Files []string `json:"files,omitempty"`
+
+	// LiveOptions and Created are as last seen on the live Application.
+	LiveOptions AppOptions `json:"liveOptions,omitzero"`
+	Created     time.Time  `json:"created,omitzero"`
+
+	Fate Fate `json:"fate,omitempty"`
+	// Doubts arose while the app could not be read; they apply at its next read.
+	Doubts []Latch `json:"doubts,omitempty"`
+}
+
+// IsRoot reports whether the app is a configured source.
+func (a *AppRecord) IsRoot() bool { return a.ID == RootID(a.Name) }
+
+// Fate is what has become of an app.
+type Fate string
+
+const (
+	// Living apps are declared and were read.
+	Living Fate = ""
+	// Frozen apps are declared, or were by a frozen app, and could not be read.
+	Frozen Fate = "frozen"
+	// Lapsed apps are no longer declared, with no proof that this was meant.
+	Lapsed Fate = "lapsed"
+	// Removed apps have left Git.
+	Removed Fate = "removed"
+)
+
+// AppState is how reading an app went.
+type AppState string
+
+// The states of an app in a Tree.
+const (
+	// Rendered apps declare exactly their Objects.
+	Rendered AppState = "rendered"
+	// Observed apps (sets, plugins, Jsonnet) have the Objects that the cluster
+	// shows for them, and losing one proves nothing.
+	Observed AppState = "observed"
+	// Unreadable apps failed to fetch or render.
+	Unreadable AppState = "unreadable"
+	// Offline apps are bound to a cluster of ours that has not answered.
+	Offline AppState = "offline"
+	// Elsewhere apps are bound to a cluster that this instance does not serve.
+	Elsewhere AppState = "elsewhere"
+)
+
+// Read reports whether the app's Objects are meaningful.
+func (s AppState) Read() bool { return s == Rendered || s == Observed }
+
+// App is an app as one look at Git found it. It is never changed once made.
+type App struct {
+	AppRecord
+	State AppState
+	// Problem says why the app is not Rendered.
+	Problem string
+	Objects []Declared
+	// Project is nil where there is none.
+	Project Project
+	Aliases Aliases
+	// Apply means that unwind applies this app itself.
+	Apply bool
+	// Rewound says how a branch that the app follows lost its last read commit.
+	Rewound string
+	// Unproven are objects that the app's last read revision no longer renders
+	// either, so their absence is not Git's doing. AllUnproven covers them all.
+	Unproven    map[Ref]bool
+	AllUnproven bool
+	// Retired gives, for a set, the vanished Applications that count as removed.
+	Retired map[Ref]Retirement
+}
+
+// Permits reports whether the app's project may deploy ref.
+func (a *App) Permits(ref Ref) bool { return a.Project == nil || a.Project.Permits(ref, a.Aliases) }
+
+// Retirement is the proof that a generated app was removed.
+type Retirement struct {
+	// Unknown means that its repository could not be read to find out.
+	Unknown   bool
+	Rewound   string
+	Revisions []Revision
+}
+
+// Declared is an object in an app's render.
+type Declared struct {
+	Ref    Ref
+	Policy Policy
+	File   string
+	// Unstable objects get a new name with each render.
+	Unstable bool
+	Links    *Links
+	// JSON is kept only where it is needed after parsing: for Applications and
+	// their kin, and for apps that unwind applies.
+	JSON []byte
+}
+
+// Declaration is one app's declaring of one object.
+type Declaration struct {
+	App    *App
+	Object *Declared
+}
+
+// Tree is every app that one look at Git found.
+type Tree struct {
+	// ReadAt is when the look began.
+	ReadAt time.Time
+	Apps   map[AppID]*App
+	// Order has parents before their children.
+	Order []*App
+	// Declared lists each object's declarers, in Order.
+	Declared map[Ref][]Declaration
+	// Dependers gives the declared objects that name a ref in depends-on.
+	Dependers map[Ref][]Ref
+	Warnings  []string
+}
+
+// Index builds Apps, Declared and Dependers from Order.
+func (t *Tree) Index() {
+	total := 0
+	for _, app := range t.Order {
+		total += len(app.Objects)
+	}
+	t.Apps = make(map[AppID]*App, len(t.Order))
+	t.Declared = make(map[Ref][]Declaration, total)
+	t.Dependers = map[Ref][]Ref{}
+	for _, app := range t.Order {
+		t.Apps[app.ID] = app
+		for i := range app.Objects {
+			d := &app.Objects[i]
+			t.Declared[d.Ref] = append(t.Declared[d.Ref], Declaration{app, d})
+			if d.Links != nil {
+				for _, target := range d.Links.DependsOn {
+					t.Dependers[target] = append(t.Dependers[target], d.Ref)
+				}
+			}
+		}
+	}
+}

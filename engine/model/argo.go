@@ -1,0 +1,110 @@
+package model
+
+import "time"
+
+// Destination is where an app deploys: a cluster by Server or Name, and a
+// namespace for the objects that name none.
+type Destination struct {
+	Server    string `json:"server,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// AppOptions are the parts of a sync policy that bear on deletion.
+type AppOptions struct {
+	Options
+	AllowEmpty      bool `json:"allowEmpty,omitempty"`
+	CreateNamespace bool `json:"createNamespace,omitempty"`
+	// OrphanDependents is PrunePropagationPolicy=orphan.
+	OrphanDependents bool `json:"orphanDependents,omitempty"`
+}
+
+// AppSpec is an Application's spec.
+type AppSpec struct {
+	Project     string      `json:"project,omitempty"`
+	Destination Destination `json:"destination"`
+	Sources     []Source    `json:"sources,omitempty"`
+	Options     AppOptions  `json:"options,omitzero"`
+	Automated   bool        `json:"automated,omitempty"`
+	AutoPrune   bool        `json:"autoPrune,omitempty"`
+	SelfHeal    bool        `json:"selfHeal,omitempty"`
+}
+
+// LiveApp is an Application as the cluster has it.
+type LiveApp struct {
+	Spec AppSpec
+	// Invalid says why the spec could not be understood.
+	Invalid string
+	// Resources is status.resources. Its refs have no Cluster.
+	Resources []AppResource
+	// SyncStatus is Synced, OutOfSync, Unknown, or "" if never compared.
+	SyncStatus string
+	// Compared are the revisions that SyncStatus is about, one for each source.
+	Compared []string
+	// Synced and SyncedSources are those of the last successful sync.
+	Synced        []string
+	SyncedSources []Source
+	// Errors are the messages of its error conditions.
+	Errors []string
+	// DeletionApproved is the time in argocd.argoproj.io/deletion-approved.
+	DeletionApproved time.Time
+	// Refresh means that someone has asked Argo CD to look at Git now.
+	Refresh bool
+	// Syncing means that an operation is set.
+	Syncing bool
+	Finalizers
+}
+
+// Finalizers sorts Argo CD's finalizers by what they do.
+type Finalizers struct {
+	// Cascade are the finalizers that make Argo CD delete what it manages.
+	Cascade []string
+	// PreDelete and PostDelete mean that hooks of that phase are still to run.
+	PreDelete, PostDelete bool
+}
+
+// AppResource is one line of an Application's status.resources.
+type AppResource struct {
+	Ref Ref
+	// Wanted is false for what requires pruning and for hooks.
+	Wanted bool
+	// Prunable marks what requires pruning, is no hook, and was compared.
+	Prunable bool
+}
+
+// SetSpec is an ApplicationSet.
+type SetSpec struct {
+	// PreserveResources is preserveResourcesOnDeletion.
+	PreserveResources bool `json:"preserveResources,omitempty"`
+	// Ephemeral is the opt-in: an app that the generator stops listing is removed.
+	Ephemeral bool `json:"ephemeral,omitempty"`
+	// Digest covers the whole spec.
+	Digest string `json:"digest,omitempty"`
+	// Errors and Cascade are known only for a live set.
+	Errors  []string `json:"-"`
+	Cascade []string `json:"-"`
+}
+
+// Project is what an AppProject allows.
+type Project interface {
+	// Permits reports whether the project may deploy ref to a cluster known by
+	// any of these names and servers.
+	Permits(ref Ref, cluster Aliases) bool
+	// PermitsSource reports whether the project may read a repository.
+	PermitsSource(repoURL string) bool
+}
+
+// Aliases are the destination names and servers that mean one cluster.
+type Aliases struct {
+	Names, Servers []string
+}
+
+// ArgoSecret is a repository, repo-creds or cluster Secret, without its secrets.
+type ArgoSecret struct {
+	Ref Ref
+	// RepoURL is set for the first two; with Prefix it is a prefix.
+	RepoURL string
+	Prefix  bool
+	// Name and Server are set for a cluster.
+	Name, Server string
+}

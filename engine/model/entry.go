@@ -1,0 +1,174 @@
+package model
+
+import "time"
+
+// State is where an entry stands.
+type State string
+
+const (
+	// Wanted entries are declared, or were by an app that cannot be read.
+	Wanted State = ""
+	// Unproven entries are no longer declared, with no proof that this was meant.
+	Unproven State = "unproven"
+	// Leaving entries belong to a removal and may still exist.
+	Leaving State = "leaving"
+	// Gone entries belong to a removal and no longer exist. They are kept for a
+	// while, to notice an object that returns.
+	Gone State = "gone"
+)
+
+// Entry is the inventory's record of one object. It is never changed once it
+// is in an Inventory: changes replace it with a copy.
+type Entry struct {
+	Ref Ref `json:"ref"`
+	// UID is empty until the object has been seen live with evidence that its app
+	// applied it. Nothing is deleted without one.
+	UID   UID   `json:"uid,omitempty"`
+	State State `json:"state,omitempty"`
+	// App owns the object. Declarers are the apps that last declared it.
+	App       AppID   `json:"app"`
+	Declarers []AppID `json:"declarers,omitempty"`
+	File      string  `json:"file,omitempty"`
+	// Policy is as last declared; LivePolicy as last seen live.
+	Policy     Policy `json:"policy,omitzero"`
+	LivePolicy Policy `json:"livePolicy,omitzero"`
+	// Marks are the live marks when it was last declared.
+	Marks Marks `json:"marks,omitzero"`
+
+	// Handover is set while a new owner has not yet applied the object.
+	Handover *Handover `json:"handover,omitempty"`
+	// Released is set by `keep` and `restore`.
+	Released *Release `json:"released,omitempty"`
+	// Exit is set for Leaving and Gone entries.
+	Exit *Exit `json:"exit,omitempty"`
+	// Intent is set from before a DELETE until its outcome is in the journal.
+	Intent *Intent `json:"intent,omitempty"`
+}
+
+// Handover carries the former owner's protection, so that declaring another
+// app's object and dropping it again cannot get around that.
+type Handover struct {
+	From       string `json:"from"`
+	Protection Option `json:"protection,omitempty"`
+}
+
+// Release takes one incarnation of an object out of unwind's hands.
+type Release struct {
+	Act
+	// Restored releases end when Git declares the object again.
+	Restored bool `json:"restored,omitempty"`
+}
+
+// Act is who did something, and when.
+type Act struct {
+	By string    `json:"by"`
+	At time.Time `json:"at"`
+}
+
+// LeftoverKind is a kind of object that Git never declared but a removal strands.
+type LeftoverKind string
+
+// The kinds of leftover, as the config names them.
+const (
+	CreatedNamespaces  LeftoverKind = "createdNamespaces"
+	CertificateSecrets LeftoverKind = "certificateSecrets"
+	VolumeClaims       LeftoverKind = "volumeClaims"
+)
+
+// Exit is an entry's way out.
+type Exit struct {
+	Removal RemovalID `json:"removal"`
+	// Commit is the commit that removed it, where that is known.
+	Commit    *Commit    `json:"commit,omitempty"`
+	Approvals []Approval `json:"approvals,omitempty"`
+	// Leftover is set for a leftover; Origin is the entry that strands it.
+	Leftover LeftoverKind `json:"leftover,omitempty"`
+	Origin   Ref          `json:"origin,omitzero"`
+	// Takes are the dependents that its DELETE set on their way.
+	Takes   []Instance `json:"takes,omitempty"`
+	Failure *Failure   `json:"failure,omitempty"`
+	// Detaches counts how often Argo CD's cascade finalizer was taken off;
+	// Sticky means that admission put it back.
+	Detaches int  `json:"detaches,omitempty"`
+	Sticky   bool `json:"sticky,omitempty"`
+	// Deletions counts the incarnations that unwind has deleted.
+	Deletions int       `json:"deletions,omitempty"`
+	GoneAt    time.Time `json:"goneAt,omitzero"`
+}
+
+// Approval ends one guard for the entry's present UID.
+type Approval struct {
+	Act
+	Reason Reason `json:"reason"`
+	// Covers are the other objects that the guard named when it was approved.
+	Covers []UID `json:"covers,omitempty"`
+}
+
+// Intent says that a DELETE may have been sent.
+type Intent struct {
+	At      time.Time `json:"at"`
+	UID     UID       `json:"uid"`
+	Removal RemovalID `json:"removal"`
+	App     string    `json:"app"`
+	Commit  *Commit   `json:"commit,omitempty"`
+	// Approved deletions do not count against the budget.
+	Approved bool `json:"approved,omitempty"`
+}
+
+// Failure is the last failed attempt at a step.
+type Failure struct {
+	Reason   Reason    `json:"reason"`
+	Message  string    `json:"message"`
+	Attempts int       `json:"attempts"`
+	Since    time.Time `json:"since"`
+	RetryAt  time.Time `json:"retryAt"`
+}
+
+// RemovalID names a removal. It is a digest of what the removal holds, so a
+// plan and the run that follows it agree.
+type RemovalID string
+
+// Removal is a set of objects that left Git together.
+type Removal struct {
+	ID     RemovalID `json:"id"`
+	Source string    `json:"source,omitempty"`
+	// Title says what left, as in "app shop".
+	Title string    `json:"title"`
+	At    time.Time `json:"at"`
+	// From are the living apps that dropped it; empty for approved orphans.
+	From []AppID `json:"from,omitempty"`
+	// Apps are the apps that it removes.
+	Apps []AppID `json:"apps,omitempty"`
+	// Served is the grace served up to LastRead, which is zero after a failed read.
+	Served   time.Duration `json:"served,omitempty"`
+	LastRead time.Time     `json:"lastRead,omitzero"`
+	Latches  []Latch       `json:"latches,omitempty"`
+	// Suspects are apps that became unreadable, or arrived so, in the same change.
+	Suspects []AppID `json:"suspects,omitempty"`
+	// Additions are what the same change added and is not yet known to be live.
+	Additions []Addition `json:"additions,omitempty"`
+	// Confirmed is the deletion-approved time that ended its confirm hold.
+	Confirmed time.Time `json:"confirmed,omitzero"`
+
+	// Total is how many objects it began with, and Deleted how many are gone.
+	Total   int `json:"total,omitempty"`
+	Deleted int `json:"deleted,omitempty"`
+	// Spent counts its finished deletions that nobody approved.
+	Spent      int       `json:"spent,omitempty"`
+	Started    time.Time `json:"started,omitzero"`
+	LastDelete time.Time `json:"lastDelete,omitzero"`
+}
+
+// Latch is a hold on a whole removal that only an approval ends.
+type Latch struct {
+	Reason Reason `json:"reason"`
+	Detail string `json:"detail"`
+}
+
+// Addition is an object that may replace something of a removal.
+type Addition struct {
+	Ref Ref   `json:"ref"`
+	App AppID `json:"app"`
+	// NewApp means that the same change added its app.
+	NewApp bool `json:"newApp,omitempty"`
+}

@@ -1,0 +1,151 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+)
+
+// ErrPathMissing is wrapped by a render error when the revision was read and
+// the source's path is provably not in it.
+var ErrPathMissing = errors.New("path does not exist")
+
+// Reader is one consistent look at Git: each repository is fetched, and each
+// revision resolved, at most once. It is safe for concurrent use.
+type Reader interface {
+	// Render gives an app's manifests. On an error, the result still has the
+	// Revisions that were resolved.
+	Render(ctx context.Context, req RenderRequest) (RenderResult, error)
+	// Contains reports whether commit is head or one of its ancestors. A commit
+	// that the repository no longer has is not.
+	Contains(ctx context.Context, repo Repo, head, commit string) (bool, error)
+	// Commits lists the first-parent commits after from, up to and including
+	// to, oldest first; at most the newest limit. An empty from gives only to.
+	Commits(ctx context.Context, repo Repo, from, to string, limit int) ([]Commit, error)
+}
+
+// Repo is a repository as one AppProject may see it.
+type Repo struct {
+	URL     string
+	Project string
+}
+
+// Access is what one look at Git may use.
+type Access struct {
+	// LocalRepos are the only local paths that may be opened.
+	LocalRepos  []string
+	Credentials []Credential
+	// KnownHosts is known_hosts text; HostCAs maps a host name to PEM.
+	KnownHosts []byte
+	HostCAs    map[string][]byte
+	// Previews replace branches for `plan --rev`.
+	Previews []Preview
+	// Urgent ignores the back-off of a repository that failed before.
+	Urgent bool
+}
+
+// Preview makes every source that follows Branch of a repository, under any
+// spelling (HEAD, main, refs/heads/main), read Revision instead.
+type Preview struct {
+	RepoURL, Branch, Revision string
+}
+
+// Credential opens one repository, or with Prefix all that start with URL.
+type Credential struct {
+	URL     string
+	Prefix  bool
+	Project string
+
+	Username, Password, BearerToken string
+	SSHKey, KnownHosts              []byte
+	ClientCert, ClientKey, CA       []byte
+	Insecure                        bool
+	Proxy, NoProxy                  string
+	OCI, PlainHTTP                  bool
+
+	GitHubAppID, GitHubInstallationID int64
+	GitHubAppKey                      []byte
+	GitHubAPI                         string
+}
+
+// String keeps the secret parts out of anything that prints a Credential.
+func (c Credential) String() string { return "credential" }
+
+// LogValue keeps the secret parts out of logs.
+func (c Credential) LogValue() slog.Value { return slog.StringValue(c.String()) }
+
+// RenderRequest names an app to render.
+type RenderRequest struct {
+	// Name is the Application's own name, Instance the one in tracking marks.
+	Name, Instance, Project string
+	// Namespace is the destination namespace.
+	Namespace string
+	Sources   []Source
+	// Root reads a plain directory recursively unless the source says otherwise.
+	Root bool
+	// API describes the destination. Nil gives Helm's stock capabilities.
+	API *API
+	// Have is the Key of a result that the caller still holds.
+	Have string
+}
+
+// RenderResult is what an app declares.
+type RenderResult struct {
+	// Key changes whenever the manifests could.
+	Key string
+	// Unchanged means that Key equals the request's Have. Manifests and Skipped
+	// are then empty; every other field is set.
+	Unchanged bool
+	// Inputs is a digest of the request's sources and of every file and chart
+	// that was read, and of nothing else: no commit id, nothing of the cluster.
+	Inputs string
+	// Env is a digest of the capabilities, if the render could depend on them.
+	Env string
+	// Opaque, if set, says why unwind cannot render this kind of source.
+	Opaque    string
+	Manifests []Manifest
+	Skipped   []SkippedFile
+	// Revisions has one entry for each of the request's sources.
+	Revisions []Revision
+}
+
+// Manifest is one rendered object, as JSON.
+type Manifest struct {
+	JSON []byte
+	// File is relative to the repository's root; Line is 0 where unknown.
+	File string
+	Line int
+	// Unstable marks an object whose name differs between two equal renders.
+	Unstable bool
+}
+
+// SkippedFile is a file with content that is neither objects nor comments.
+type SkippedFile struct {
+	File string
+	Line int
+	Why  string
+	// Suspect marks a file that looks like a mistyped manifest.
+	Suspect bool
+}
+
+// Revision is what a source's revision resolved to. Rendering the source with
+// Resolved as its revision gives the same inputs again.
+type Revision struct {
+	RepoURL string `json:"repo"`
+	Asked   string `json:"asked,omitempty"`
+	// Resolved is a commit id or, where Chart is set, a chart version.
+	Resolved string `json:"resolved"`
+	Chart    bool   `json:"chart,omitempty"`
+}
+
+// Commit describes a commit for people.
+type Commit struct {
+	ID      string    `json:"id"`
+	Author  string    `json:"author,omitempty"`
+	Subject string    `json:"subject,omitempty"`
+	Time    time.Time `json:"time,omitzero"`
+}
+
+// Short gives the abbreviated id.
+func (c Commit) Short() string { return c.ID[:min(len(c.ID), 7)] }
