@@ -27,9 +27,7 @@ type AppRecord struct {
 	// Home is the cluster of the Argo CD that runs it; Cluster is where it deploys.
 	Home    ClusterID `json:"home,omitempty"`
 	Cluster ClusterID `json:"cluster,omitempty"`
-	// Spec has its sources in full only where they must be rendered again: inline
-	// values can hold credentials, so the store is not given them otherwise.
-	Spec AppSpec `json:"spec"`
+	Spec    AppSpec   `json:"spec"`
 	// SpecDigest covers the sources and the destination.
 	SpecDigest string   `json:"specDigest,omitempty"`
 	Set        *SetSpec `json:"set,omitempty"`
