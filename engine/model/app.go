@@ -32,9 +32,10 @@ type AppRecord struct {
 	SpecDigest string   `json:"specDigest,omitempty"`
 	Set        *SetSpec `json:"set,omitempty"`
 	// Generated marks an app whose spec comes from the cluster, not from Git.
-	// Template is then the digest of its set when that spec last changed.
-	Generated bool   `json:"generated,omitempty"`
-	Template  string `json:"template,omitempty"`
+	Generated bool `json:"generated,omitempty"`
+	// Basis is a digest of what in Git gave the app this spec. A spec that
+	// changes while its basis does not is not Git's doing.
+	Basis string `json:"basis,omitempty"`
 
 	Revisions []Revision `json:"revisions,omitempty"`
 	// Inputs and Env are those of its RenderResult. Inputs is empty for an app
@@ -43,6 +44,8 @@ type AppRecord struct {
 	Env    string `json:"env,omitempty"`
 	// Files are the files that declared objects.
 	Files []string `json:"files,omitempty"`
+	// Namespaces are those that it declared objects in.
+	Namespaces []string `json:"namespaces,omitempty"`
 
 	// LiveOptions and Created are as last seen on the live Application.
 	LiveOptions AppOptions `json:"liveOptions,omitzero"`

@@ -92,6 +92,9 @@ type Project interface {
 	Permits(ref Ref, cluster Aliases) bool
 	// PermitsSource reports whether the project may read a repository.
 	PermitsSource(repoURL string) bool
+	// PermitsAppsIn reports whether Applications in a namespace other than Argo
+	// CD's may use the project.
+	PermitsAppsIn(namespace string) bool
 }
 
 // Aliases are the destination names and servers that mean one cluster.

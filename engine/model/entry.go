@@ -1,6 +1,12 @@
 package model
 
-import "time"
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"time"
+)
 
 // State is where an entry stands.
 type State string
@@ -43,6 +49,20 @@ type Entry struct {
 	Exit *Exit `json:"exit,omitempty"`
 	// Intent is set from before a DELETE until its outcome is in the journal.
 	Intent *Intent `json:"intent,omitempty"`
+}
+
+// Instance identifies the incarnation that the inventory holds.
+func (e *Entry) Instance() Instance { return Instance{e.Ref, e.UID} }
+
+// Edit gives a copy that can be changed, Exit included. Its slices are shared,
+// so they must be replaced, not written to.
+func (e *Entry) Edit() *Entry {
+	edited := *e
+	if e.Exit != nil {
+		exit := *e.Exit
+		edited.Exit = &exit
+	}
+	return &edited
 }
 
 // Handover carries the former owner's protection, so that declaring another
@@ -128,6 +148,17 @@ type Failure struct {
 // plan and the run that follows it agree.
 type RemovalID string
 
+// NewRemovalID names a set of objects. Salt tells apart two sets that are equal.
+func NewRemovalID(salt string, members []Instance) RemovalID {
+	lines := make([]string, len(members))
+	for i, m := range members {
+		lines[i] = string(m.UID) + " " + string(m.Ref.Cluster) + " " + m.Ref.Group + " " + m.Ref.String()
+	}
+	slices.Sort(lines)
+	sum := sha256.Sum256([]byte(salt + "\n" + strings.Join(lines, "\n")))
+	return RemovalID(hex.EncodeToString(sum[:5]))
+}
+
 // Removal is a set of objects that left Git together.
 type Removal struct {
 	ID     RemovalID `json:"id"`
@@ -150,13 +181,20 @@ type Removal struct {
 	// Confirmed is the deletion-approved time that ended its confirm hold.
 	Confirmed time.Time `json:"confirmed,omitzero"`
 
-	// Total is how many objects it began with, and Deleted how many are gone.
-	Total   int `json:"total,omitempty"`
+	// Deleted counts the objects that unwind has deleted for it.
 	Deleted int `json:"deleted,omitempty"`
 	// Spent counts its finished deletions that nobody approved.
 	Spent      int       `json:"spent,omitempty"`
 	Started    time.Time `json:"started,omitzero"`
 	LastDelete time.Time `json:"lastDelete,omitzero"`
+}
+
+// Adopted reports whether the removal is of orphans that a person approved.
+func (r *Removal) Adopted() bool { return len(r.From) == 0 }
+
+// Latched reports whether the removal is held for reason.
+func (r *Removal) Latched(reason Reason) bool {
+	return slices.ContainsFunc(r.Latches, func(l Latch) bool { return l.Reason == reason })
 }
 
 // Latch is a hold on a whole removal that only an approval ends.

@@ -99,6 +99,9 @@ type APIKind struct {
 	Version    string
 	Namespaced bool
 	ShortNames []string
+	// ReadOnly marks a kind that cannot be deleted, such as PodMetrics. It is
+	// nobody's content, so scans leave it out.
+	ReadOnly bool
 }
 
 // API is a cluster's discovery. It is never changed once made.
@@ -119,6 +122,8 @@ type Cluster struct {
 	Name string
 	// Failure says why the cluster cannot be used, if so.
 	Failure string
+	// Scoped means that unwind was given only some of its namespaces.
+	Scoped bool
 	// API is nil until discovery has answered once.
 	API *API
 	// Tables is keyed by needs of depth Metadata and Full. A table for the whole

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"strings"
 	"time"
 )
@@ -140,6 +141,17 @@ type Options struct {
 	Prune     Option `json:"prune,omitempty"`
 	Delete    Option `json:"delete,omitempty"`
 	PruneLast bool   `json:"pruneLast,omitempty"`
+}
+
+// Under gives the option that governs an object with these options in an app
+// with those. The object's value overrides the app's; Delete= counts only when
+// the app itself is removed, and then the safer of the two wins.
+func (o Options) Under(app Options, appRemoved bool) Option {
+	prune := cmp.Or(o.Prune, app.Prune)
+	if !appRemoved {
+		return prune
+	}
+	return max(prune, cmp.Or(o.Delete, app.Delete))
 }
 
 // Hook tells a hook from an ordinary object.
