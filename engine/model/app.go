@@ -182,3 +182,15 @@ func (t *Tree) Index() {
 		}
 	}
 }
+
+// Neighbourhood is the namespace in which an object of an app could have been
+// replaced, or could have moved to another app. The app may be nil.
+func Neighbourhood(ref Ref, app *AppRecord) string {
+	switch {
+	case ref.GroupKind == KindNamespace:
+		return ref.Name
+	case ref.Namespace == "" && app != nil:
+		return app.Spec.Destination.Namespace
+	}
+	return ref.Namespace
+}

@@ -1,0 +1,147 @@
+package track
+
+import (
+	"slices"
+
+	"unwind/engine/model"
+)
+
+// declared updates the entry of an object that at least one app declares.
+func (t *tracker) declared(e *model.Entry, declarations []model.Declaration, live *model.Object) {
+	if e.Exit != nil && e.Exit.Leftover != "" {
+		// A leftover was never applied by any app, so there is nothing to inherit.
+		*e = model.Entry{Ref: e.Ref, Intent: e.Intent}
+	}
+	owner, marked := t.chooseOwner(e, declarations, live)
+	if owner != nil && owner.App.ID != e.App && e.UID != "" {
+		e.Handover = &model.Handover{From: t.name(e.App), Protection: t.protectionToInherit(e)}
+	}
+	if e.State != model.Wanted {
+		t.cancel(e, "it is declared again")
+	}
+	t.setDeclarers(e, declarations)
+	if owner == nil {
+		return
+	}
+	e.App, e.File, e.Policy = owner.App.ID, owner.Object.File, owner.Object.Policy
+	switch {
+	case live == nil:
+	case marked || needsNoMark(owner.App, e.Ref) && t.mayOwn(owner.App, e.Ref):
+		t.follow(e, live, marked)
+		// Anyone may declare a CRD, so that alone must not shed its protection.
+		if e.Handover != nil && (e.Ref.GroupKind != model.KindCRD || e.Handover.Protection < model.Confirm) {
+			e.Handover = nil
+		}
+	}
+}
+
+// chooseOwner prefers the app whose mark the object carries, then its present
+// owner. It gives nil while that owner cannot be read.
+func (t *tracker) chooseOwner(e *model.Entry, declarations []model.Declaration, live *model.Object) (owner *model.Declaration, marked bool) {
+	var present, unmarked *model.Declaration
+	for i := range declarations {
+		d := &declarations[i]
+		if live != nil && t.markedBy(&d.App.AppRecord, live) && t.mayOwn(d.App, e.Ref) {
+			return d, true
+		}
+		if d.App.ID == e.App {
+			present = d
+		}
+		if unmarked == nil && needsNoMark(d.App, e.Ref) {
+			unmarked = d
+		}
+	}
+	switch {
+	case present != nil && (e.UID != "" || unmarked == nil):
+		return present, false
+	case e.State == model.Wanted && e.UID != "" && t.stillDeclares(e.App, e):
+		return nil, false
+	case unmarked != nil:
+		return unmarked, false
+	}
+	return &declarations[0], false
+}
+
+// follow lets the entry take the live object's UID and marks. If someone else
+// may have made or adopted the object since Git was read, it waits for another
+// read: the object may have left Git first.
+func (t *tracker) follow(e *model.Entry, live *model.Object, marked bool) {
+	if e.UID == live.UID && e.Marks == live.Marks {
+		return
+	}
+	plainlyOurs := e.UID == "" || marked && live.Marks.Tools == e.Marks.Tools
+	if !plainlyOurs && live.Seen.After(t.Tree.ReadAt) {
+		t.Unsettled = append(t.Unsettled, e.Ref)
+		return
+	}
+	if e.UID != live.UID {
+		e.Released = nil
+	}
+	e.UID, e.Marks = live.UID, live.Marks
+}
+
+// setDeclarers records who declares the object now, and keeps those that last
+// did and cannot be asked.
+func (t *tracker) setDeclarers(e *model.Entry, declarations []model.Declaration) {
+	same := func(id model.AppID, d model.Declaration) bool { return id == d.App.ID }
+	if slices.EqualFunc(e.Declarers, declarations, same) {
+		return
+	}
+	var declarers []model.AppID
+	for _, d := range declarations {
+		declarers = append(declarers, d.App.ID)
+	}
+	for _, id := range e.Declarers {
+		if !slices.Contains(declarers, id) && t.stillDeclares(id, e) {
+			declarers = append(declarers, id)
+		}
+	}
+	e.Declarers = declarers
+}
+
+// protectionToInherit is what would have stood in the way had the former owner
+// simply dropped the object.
+func (t *tracker) protectionToInherit(e *model.Entry) model.Option {
+	protection := model.Unset
+	if e.Handover != nil {
+		protection = e.Handover.Protection
+	}
+	if e.State == model.Unproven || t.fate(e.App) == model.Lapsed || len(t.doubts(e.App)) > 0 {
+		protection = max(protection, model.Confirm)
+	}
+	if e.Exit != nil {
+		if r := t.removal(e.Exit.Removal); r != nil && len(r.Latches) > 0 {
+			protection = max(protection, model.Confirm)
+		}
+	}
+	// A removed app's protection can come from any Application above it.
+	seen := map[model.AppID]bool{}
+	for at := e; at != nil && !seen[at.App]; {
+		seen[at.App] = true
+		app := t.Inventory.Apps[at.App]
+		if app == nil {
+			break
+		}
+		removed := t.fate(app.ID) == model.Removed
+		protection = max(protection, at.Policy.Under(app.Spec.Options.Options, removed), at.LivePolicy.Under(app.LiveOptions.Options, removed))
+		if at.Policy.Keep != "" || at != e && at.Released != nil || removed && app.Set != nil && app.Set.PreserveResources && at != e {
+			return model.Forbid
+		}
+		if !removed {
+			break
+		}
+		at = t.Inventory.Entries[app.Object]
+	}
+	return protection
+}
+
+// cancel takes an entry out of its removal.
+func (t *tracker) cancel(e *model.Entry, why string) {
+	if e.State == model.Leaving && e.UID != "" && e.Released == nil {
+		t.journal(model.EventCancelled, e, why)
+	}
+	if e.Released != nil && e.Released.Restored {
+		e.Released = nil
+	}
+	e.State, e.Exit = model.Wanted, nil
+}

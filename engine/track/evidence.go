@@ -1,0 +1,88 @@
+package track
+
+import (
+	"slices"
+
+	"unwind/engine/model"
+)
+
+// admitted gives the declarations that can make an object an app's own.
+// Declaring another team's object, or another team's Application, must not.
+func (t *tracker) admitted(ref model.Ref, e *model.Entry) []model.Declaration {
+	all := t.Tree.Declared[ref]
+	refused := func(d model.Declaration) bool {
+		if e != nil && slices.Contains(e.Declarers, d.App.ID) {
+			return false
+		}
+		return !t.mayOwn(d.App, ref)
+	}
+	if !slices.ContainsFunc(all, refused) {
+		return all
+	}
+	return slices.DeleteFunc(slices.Clone(all), refused)
+}
+
+func (t *tracker) mayOwn(app *model.App, ref model.Ref) bool {
+	return app.Permits(ref) && t.isEstablished(app)
+}
+
+// isEstablished reports whether the live Application of this name, if there is
+// one, is the one that Git declares. Only then do its marks speak for this app.
+func (t *tracker) isEstablished(app *model.App) bool {
+	if app.IsRoot() {
+		return true
+	}
+	established, done := t.established[app.ID]
+	if done {
+		return established
+	}
+	live, knowledge := t.Live.Get(app.Object, model.Metadata)
+	parent := t.Tree.Apps[app.Parent]
+	switch e := t.Inventory.Entries[app.Object]; {
+	case !knowledge.Known || parent == nil:
+	case live == nil:
+		established = t.isEstablished(parent)
+	case e != nil && e.UID == live.UID:
+		established = true
+	default:
+		established = t.mayOwn(parent, app.Object) && (t.markedBy(&parent.AppRecord, live) || needsNoMark(parent, app.Object))
+	}
+	t.established[app.ID] = established
+	return established
+}
+
+// markedBy reports whether Argo CD's tracking names this app and this object.
+func (t *tracker) markedBy(app *model.AppRecord, live *model.Object) bool {
+	return app.Set == nil && t.markedApp(app, live.Marks) == app.Name
+}
+
+// markedApp gives the app that marks name, in the eyes of app's Argo CD.
+func (t *tracker) markedApp(app *model.AppRecord, marks model.Marks) string {
+	home := t.Live[app.Home]
+	if home == nil || !home.Settings.Known {
+		return ""
+	}
+	return home.Tracking.App(marks)
+}
+
+// needsNoMark reports whether being declared and live is evidence enough: Argo
+// CD marks no CRD, a root may be applied by anything, and a set's objects are
+// the Applications that it owns.
+func needsNoMark(app *model.App, ref model.Ref) bool {
+	return app.IsRoot() || app.Set != nil || ref.GroupKind == model.KindCRD
+}
+
+// returnedByItsApp reports whether a new incarnation carries the tracking of
+// the app that the entry belonged to.
+func (t *tracker) returnedByItsApp(e *model.Entry, live *model.Object) bool {
+	app := t.record(e.App)
+	if app == nil || e.Released != nil {
+		return false
+	}
+	if t.markedBy(app, live) {
+		return true
+	}
+	// A root's objects carry the name of whichever Application syncs it.
+	marked := t.markedApp(app, live.Marks)
+	return app.IsRoot() && marked != "" && marked == t.markedApp(app, e.Marks)
+}

@@ -1,0 +1,161 @@
+package track
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"unwind/engine/model"
+)
+
+// batch is the departures that will form one removal.
+type batch struct {
+	source  string
+	entries []*model.Entry
+	titles  []string
+	from    []model.AppID
+	apps    []model.AppID
+	latches []model.Latch
+}
+
+func (b *batch) absorb(o *batch) {
+	b.entries = append(b.entries, o.entries...)
+	b.titles = union(b.titles, o.titles...)
+	b.from = union(b.from, o.from...)
+	b.apps = union(b.apps, o.apps...)
+	b.latches = addLatches(b.latches, o.latches...)
+}
+
+// union keeps a sorted set. It never writes to its first argument.
+func union[S ~string](set []S, more ...S) []S {
+	for _, s := range more {
+		if at, found := slices.BinarySearch(set, s); !found {
+			set = slices.Insert(slices.Clip(set), at, s)
+		}
+	}
+	return set
+}
+
+// openRemovals groups this pass's departures: one removal for each app that
+// left, with its subtree, and one for what each living app dropped. What a
+// single cause holds is one removal, so that one approval ends it.
+func (t *tracker) openRemovals() {
+	byRef := func(a, b *model.Entry) int { return a.Ref.Compare(b.Ref) }
+	slices.SortFunc(t.departures, byRef)
+	batches := map[string]*batch{}
+	for _, e := range t.departures {
+		key, b := t.trace(e)
+		if batches[key] == nil {
+			batches[key] = &batch{source: b.source}
+		}
+		batches[key].absorb(b)
+	}
+	t.mergeOverBudget(batches)
+	for _, key := range slices.Sorted(maps.Keys(batches)) {
+		b := batches[key]
+		t.open(b.entries, &model.Removal{Source: b.source, Title: title(b.titles), From: b.from, Apps: b.apps, Latches: b.latches})
+	}
+
+	returns := map[model.RemovalID][]*model.Entry{}
+	for _, e := range t.returns {
+		returns[e.Exit.Removal] = append(returns[e.Exit.Removal], e)
+	}
+	for id, entries := range returns {
+		was := t.removal(id)
+		t.open(entries, &model.Removal{
+			Source: was.Source, Title: was.Title, From: was.From, Apps: was.Apps,
+			Latches: was.Latches, Suspects: was.Suspects, Additions: was.Additions,
+		})
+	}
+}
+
+func (t *tracker) open(entries []*model.Entry, r *model.Removal) {
+	members := make([]model.Instance, len(entries))
+	for i, e := range entries {
+		members[i] = e.Instance()
+	}
+	for r.ID = model.NewRemovalID("", members); t.removal(r.ID) != nil; {
+		r.ID = model.NewRemovalID(string(r.ID), members)
+	}
+	r.At, r.LastRead = t.Now, t.Now
+	for _, e := range entries {
+		e.Exit.Removal = r.ID
+	}
+	t.Changes.Removals[r.ID] = r
+}
+
+// trace follows a departure up through removed apps to the living ones that
+// dropped it. The key says which departures belong together.
+func (t *tracker) trace(e *model.Entry) (key string, b *batch) {
+	b = &batch{entries: []*model.Entry{e}}
+	top := e.App
+	if e.Ref.StartsApp() && t.Inventory.Apps[model.ChildID(e.Ref)] != nil {
+		top = model.ChildID(e.Ref)
+		b.apps = union(b.apps, top)
+	}
+	for at := e; at != nil; {
+		if at != e && at.Exit != nil && t.removal(at.Exit.Removal) != nil {
+			b.latches = addLatches(b.latches, t.removal(at.Exit.Removal).Latches...)
+		}
+		var above *model.Entry
+		for _, id := range at.Declarers {
+			if t.fate(id) == model.Living {
+				b.from = union(b.from, id)
+				b.latches = addLatches(b.latches, t.latchesFor(id, at.Ref)...)
+			} else if record := t.Inventory.Apps[id]; record != nil && above == nil && !slices.Contains(b.apps, id) {
+				top, above = id, t.Inventory.Entries[record.Object]
+				b.apps = union(b.apps, id)
+			}
+		}
+		at = above
+	}
+	if record := t.record(top); record != nil {
+		b.source = record.Source
+	}
+	if len(b.from) == 0 {
+		b.from = []model.AppID{model.RootID(b.source)}
+	}
+	b.titles = []string{"app " + t.name(top)}
+	if len(b.apps) == 0 {
+		b.titles = []string{"objects of " + t.name(top)}
+	}
+	switch {
+	case len(b.latches) == 0:
+		key = string(top)
+	case b.latches[0].Reason == model.ReasonEmpty:
+		key = b.latches[0].Detail
+	default:
+		key = string(b.latches[0].Reason)
+	}
+	return b.source + "\x00" + key, b
+}
+
+// mergeOverBudget makes one removal of a change that is by itself over its
+// source's budget. Whether it is held is for the plan to say.
+func (t *tracker) mergeOverBudget(batches map[string]*batch) {
+	apps, objects := map[string]int{}, map[string]int{}
+	for _, b := range batches {
+		apps[b.source] += len(b.apps)
+		objects[b.source] += len(b.entries)
+	}
+	for _, key := range slices.Sorted(maps.Keys(batches)) {
+		b := batches[key]
+		if safety := t.Rules.For(b.source); apps[b.source] <= safety.MaxApps && objects[b.source] <= safety.MaxObjects {
+			continue
+		}
+		delete(batches, key)
+		if batches[b.source] == nil {
+			batches[b.source] = &batch{source: b.source}
+		}
+		batches[b.source].absorb(b)
+	}
+}
+
+func title(parts []string) string {
+	const named = 3
+	if len(parts) <= named {
+		return strings.Join(parts, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(parts[:named], ", "), len(parts)-named)
+}

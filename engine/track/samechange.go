@@ -1,0 +1,107 @@
+package track
+
+import (
+	"slices"
+
+	"unwind/engine/model"
+)
+
+// noteWhatChangedWithThem tells each new removal what else this read changed,
+// since that is where its objects may have moved or what replaces them.
+func (t *tracker) noteWhatChangedWithThem() {
+	members := t.members()
+	if len(members) == 0 {
+		return
+	}
+	additions, unread := t.additions(), t.newlyUnread()
+	if len(additions)+len(unread) == 0 {
+		return
+	}
+	for id, entries := range members {
+		removal := t.removal(id)
+		if removal == nil || removal.Adopted() {
+			continue
+		}
+		isNew := t.Inventory.Removals[id] == nil
+		apps, namespaces := map[model.AppID]bool{}, map[string]bool{}
+		for _, e := range entries {
+			apps[e.App], namespaces[model.Neighbourhood(e.Ref, t.record(e.App))] = true, true
+		}
+		for _, app := range unread {
+			broke := isNew && app.State == model.Unreadable
+			mayHaveIt := app.State != model.Unreadable && (apps[app.ID] || namespaces[app.Spec.Destination.Namespace])
+			if broke || mayHaveIt && removal.Started.IsZero() {
+				edited := t.editRemoval(id)
+				edited.Suspects = union(edited.Suspects, app.ID)
+			}
+		}
+		// A replacement that never came up may itself be replaced by a later commit.
+		if !isNew && len(removal.Additions) == 0 {
+			continue
+		}
+		for _, a := range additions {
+			if (apps[a.App] || a.NewApp && namespaces[a.Ref.Namespace]) && !slices.Contains(removal.Additions, a) {
+				edited := t.editRemoval(id)
+				edited.Additions = append(slices.Clip(edited.Additions), a)
+			}
+		}
+	}
+}
+
+// additions are the objects that an app declares for the first time and that
+// are not known to be live.
+func (t *tracker) additions() []model.Addition {
+	var additions []model.Addition
+	for _, app := range t.Tree.Order {
+		if app.State != model.Rendered {
+			continue
+		}
+		last := t.Inventory.Apps[app.ID]
+		newApp := last == nil || last.Inputs == "" || last.Fate == model.Removed
+		if !newApp && last.Inputs == app.Inputs && last.SpecDigest == app.SpecDigest {
+			continue
+		}
+		for i := range app.Objects {
+			d := &app.Objects[i]
+			e := t.Inventory.Entries[d.Ref]
+			if e != nil && e.State == model.Wanted && slices.Contains(e.Declarers, app.ID) {
+				continue
+			}
+			if d.Policy.Hook == model.NoHook && !d.Unstable && app.Permits(d.Ref) && !t.hasArrived(d.Ref, app) {
+				additions = append(additions, model.Addition{Ref: d.Ref, App: app.ID, NewApp: newApp})
+			}
+		}
+	}
+	return additions
+}
+
+func (t *tracker) hasArrived(ref model.Ref, app *model.App) bool {
+	live, knowledge := t.Live.Get(ref, model.Metadata)
+	if live != nil || !knowledge.Known {
+		return live != nil && !live.Terminating()
+	}
+	// Without Argo CD's CRDs, its objects are descriptions that never become live.
+	_, served := t.Live[ref.Cluster].API.Kinds[ref.GroupKind]
+	return !served && app != nil && app.Apply && ref.Group == model.KindApplication.Group
+}
+
+// newlyUnread are the apps whose objects became unknown with this read.
+func (t *tracker) newlyUnread() []*model.App {
+	var apps []*model.App
+	for _, app := range t.Tree.Order {
+		last := t.Inventory.Apps[app.ID]
+		switch {
+		case !isBlind(app):
+		case last == nil, last.Fate == model.Removed:
+			apps = append(apps, app)
+		case last.Fate == model.Living && (app.State == model.Unreadable || last.SpecDigest != app.SpecDigest):
+			apps = append(apps, app)
+		}
+	}
+	return apps
+}
+
+// isBlind reports whether nothing at all is known of what an app holds.
+func isBlind(app *model.App) bool {
+	return !app.State.Read() || app.State == model.Observed && len(app.Objects) == 0
+}

@@ -1,0 +1,122 @@
+package track
+
+import (
+	"slices"
+	"time"
+
+	"unwind/engine/model"
+)
+
+// members gives each removal's entries, as this pass leaves them.
+func (t *tracker) members() map[model.RemovalID][]*model.Entry {
+	members := map[model.RemovalID][]*model.Entry{}
+	add := func(e *model.Entry) {
+		if e != nil && e.Exit != nil {
+			members[e.Exit.Removal] = append(members[e.Exit.Removal], e)
+		}
+	}
+	for ref, e := range t.Inventory.Open {
+		if _, changed := t.Changes.Entries[ref]; !changed {
+			add(e)
+		}
+	}
+	for _, e := range t.Changes.Entries {
+		add(e)
+	}
+	return members
+}
+
+// tendRemovals counts grace, and drops what removals no longer need.
+func (t *tracker) tendRemovals() {
+	members := t.members()
+	tend := func(id model.RemovalID) {
+		removal, entries := t.removal(id), members[id]
+		safety := t.Rules.For(removal.Source)
+		leaving := slices.ContainsFunc(entries, func(e *model.Entry) bool { return e.State == model.Leaving })
+		left := len(entries) - t.expireGone(entries, leaving, safety.Window)
+		if left == 0 && t.Now.Sub(removal.LastDelete) > safety.Window {
+			t.Changes.Removals[id] = nil
+			return
+		}
+		if leaving {
+			t.countGrace(removal, safety.Grace)
+			t.dropResolved(removal)
+		}
+	}
+	for id := range t.Changes.Removals {
+		if t.Inventory.Removals[id] == nil {
+			tend(id)
+		}
+	}
+	for id := range t.Inventory.Removals {
+		tend(id)
+	}
+}
+
+// expireGone forgets objects that have stayed away for a whole window. An
+// Application's entry stays while its removal does: it carries the protection
+// and the wave of its subtree.
+func (t *tracker) expireGone(entries []*model.Entry, removalOpen bool, window time.Duration) (expired int) {
+	const atLeast = 10 * time.Minute
+	for _, e := range entries {
+		if e.State != model.Gone || e.Intent != nil || len(e.Exit.Takes) > 0 || removalOpen && e.Ref.StartsApp() {
+			continue
+		}
+		if t.Now.Sub(e.Exit.GoneAt) > max(window, atLeast) {
+			t.Changes.Entries[e.Ref] = nil
+			expired++
+		}
+	}
+	return expired
+}
+
+// countGrace adds the time between two good reads with no failure between them.
+// Once grace is served it writes only when reading fails or recovers.
+func (t *tracker) countGrace(r *model.Removal, grace time.Duration) {
+	good := !slices.ContainsFunc(r.From, t.cannotVouch) &&
+		!slices.ContainsFunc(r.Apps, func(id model.AppID) bool { return t.fate(id) == model.Frozen })
+	switch {
+	case !good:
+		if !r.LastRead.IsZero() {
+			t.editRemoval(r.ID).LastRead = time.Time{}
+		}
+	case r.LastRead.IsZero():
+		t.editRemoval(r.ID).LastRead = t.Now
+	case r.Served < grace && t.Tree.ReadAt.After(r.LastRead):
+		edited := t.editRemoval(r.ID)
+		edited.Served += t.Tree.ReadAt.Sub(r.LastRead)
+		edited.LastRead = t.Tree.ReadAt
+	}
+}
+
+// cannotVouch reports whether this read says nothing about what an app dropped.
+// For an app that has since been removed, its parent speaks.
+func (t *tracker) cannotVouch(id model.AppID) bool {
+	for range len(t.Inventory.Apps) + 1 {
+		if t.fate(id) != model.Removed {
+			return t.fate(id) != model.Living
+		}
+		id = t.Inventory.Apps[id].Parent
+	}
+	return true
+}
+
+// dropResolved forgets suspects that can be read again, and additions that are
+// live or no longer wanted.
+func (t *tracker) dropResolved(r *model.Removal) {
+	cleared := func(id model.AppID) bool {
+		if app := t.Tree.Apps[id]; app != nil {
+			return !isBlind(app)
+		}
+		return t.fate(id) != model.Frozen
+	}
+	if slices.ContainsFunc(r.Suspects, cleared) {
+		t.editRemoval(r.ID).Suspects = slices.DeleteFunc(slices.Clone(r.Suspects), cleared)
+	}
+	resolved := func(a model.Addition) bool {
+		return t.hasArrived(a.Ref, t.Tree.Apps[a.App]) || len(t.Tree.Declared[a.Ref]) == 0 && t.fate(a.App) != model.Frozen
+	}
+	if slices.ContainsFunc(r.Additions, resolved) {
+		t.editRemoval(r.ID).Additions = slices.DeleteFunc(slices.Clone(r.Additions), resolved)
+	}
+}

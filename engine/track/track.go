@@ -1,0 +1,173 @@
+// Package track decides how the inventory changes, given what Git declares and
+// what is live. It is pure: time is data.
+package track
+
+import (
+	"reflect"
+	"time"
+
+	"unwind/engine/model"
+)
+
+// Input is everything that tracking looks at.
+type Input struct {
+	Now       time.Time
+	Rules     model.Rules
+	Inventory *model.Inventory
+	Tree      *model.Tree
+	Live      model.Live
+}
+
+// Result is what tracking found.
+type Result struct {
+	Changes *model.Changes
+	// Unsettled are objects that changed hands after Git was last read. Whether
+	// they were still declared then is only known after another read.
+	Unsettled []model.Ref
+}
+
+// All tracks every app and object. It must follow each change of the tree.
+func All(in Input) Result {
+	t := newTracker(in)
+	t.decideFates()
+	for ref := range in.Inventory.Entries {
+		t.track(ref)
+	}
+	for ref := range in.Tree.Declared {
+		if in.Inventory.Entries[ref] == nil {
+			t.track(ref)
+		}
+	}
+	t.openRemovals()
+	t.noteWhatChangedWithThem()
+	t.tendRemovals()
+	t.recordApps()
+	return t.Result
+}
+
+// Some tracks the given objects and those on their way out. The tree must be
+// the one that All last saw, but for its ReadAt.
+func Some(in Input, refs []model.Ref) Result {
+	t := newTracker(in)
+	todo := make(map[model.Ref]bool, len(refs)+len(in.Inventory.Open))
+	for ref := range in.Inventory.Open {
+		todo[ref] = true
+	}
+	for _, ref := range refs {
+		todo[ref] = true
+		if !ref.StartsApp() {
+			continue
+		}
+		// Whether an app's objects may enter depends on its Application.
+		if app := in.Tree.Apps[model.ChildID(ref)]; app != nil {
+			for i := range app.Objects {
+				todo[app.Objects[i].Ref] = true
+			}
+		}
+		t.refreshLiveOptions(model.ChildID(ref))
+	}
+	for ref := range todo {
+		t.track(ref)
+	}
+	t.openRemovals()
+	t.tendRemovals()
+	return t.Result
+}
+
+type tracker struct {
+	Input
+	Result
+	// fates is set by All; without it the recorded fates stand.
+	fates map[model.AppID]model.Fate
+	// established memoises isEstablished.
+	established map[model.AppID]bool
+	// departures left Git in this pass, and returns came back under a new UID.
+	// Both still lack a removal.
+	departures []*model.Entry
+	returns    []*model.Entry
+}
+
+func newTracker(in Input) *tracker {
+	return &tracker{Input: in, Result: Result{Changes: model.NewChanges()}, established: map[model.AppID]bool{}}
+}
+
+// track works out one object's entry.
+func (t *tracker) track(ref model.Ref) {
+	old := t.Inventory.Entries[ref]
+	declarations := t.admitted(ref, old)
+	if old == nil && len(declarations) == 0 {
+		return
+	}
+	live, knowledge := t.Live.Get(ref, model.Metadata)
+	entry := &model.Entry{Ref: ref}
+	if old != nil {
+		entry = old.Edit()
+	}
+	if knowledge.Known {
+		t.settleIntent(entry, live)
+	}
+	if len(declarations) > 0 {
+		t.declared(entry, declarations, live)
+	} else {
+		entry = t.undeclared(entry, live, knowledge.Known)
+	}
+	if entry != nil && live != nil && live.UID == entry.UID {
+		entry.LivePolicy = live.Policy
+	}
+	if !reflect.DeepEqual(old, entry) {
+		t.Changes.Entries[ref] = entry
+	}
+}
+
+// entry gives an entry as this pass leaves it.
+func (t *tracker) entry(ref model.Ref) *model.Entry {
+	if e, changed := t.Changes.Entries[ref]; changed {
+		return e
+	}
+	return t.Inventory.Entries[ref]
+}
+
+// record gives an app's newest description: from this read if it was read.
+func (t *tracker) record(id model.AppID) *model.AppRecord {
+	app, stored := t.Tree.Apps[id], t.Inventory.Apps[id]
+	if app != nil && (app.State.Read() || stored == nil) {
+		return &app.AppRecord
+	}
+	return stored
+}
+
+func (t *tracker) name(id model.AppID) string {
+	if record := t.record(id); record != nil {
+		return record.Name
+	}
+	return string(id)
+}
+
+// removal gives a removal as this pass leaves it, or nil.
+func (t *tracker) removal(id model.RemovalID) *model.Removal {
+	if r, changed := t.Changes.Removals[id]; changed {
+		return r
+	}
+	return t.Inventory.Removals[id]
+}
+
+// editRemoval gives a copy of a removal that is part of the changes, or nil.
+func (t *tracker) editRemoval(id model.RemovalID) *model.Removal {
+	if r, changed := t.Changes.Removals[id]; changed {
+		return r
+	}
+	stored := t.Inventory.Removals[id]
+	if stored == nil {
+		return nil
+	}
+	edited := *stored
+	t.Changes.Removals[id] = &edited
+	return &edited
+}
+
+func (t *tracker) journal(kind model.EventType, e *model.Entry, detail string) {
+	t.Changes.Journal = append(t.Changes.Journal, model.Event{
+		Time: t.Now, Type: kind, Ref: e.Ref, UID: e.UID, App: t.name(e.App),
+		Removal: e.Exit.Removal, Commit: e.Exit.Commit, Detail: detail,
+	})
+}

@@ -1,0 +1,174 @@
+package track
+
+import (
+	"slices"
+	"time"
+
+	"unwind/engine/model"
+)
+
+// intentLifetime is longer than any DELETE can be under way.
+const intentLifetime = 5 * time.Minute
+
+// undeclared updates the entry of an object that no readable app declares. It
+// gives nil to drop the entry.
+func (t *tracker) undeclared(e *model.Entry, live *model.Object, known bool) *model.Entry {
+	if e.Exit != nil {
+		return t.leaving(e, live, known)
+	}
+	switch t.standingOf(e) {
+	case stillWanted:
+		t.setDeclarers(e, nil)
+		if e.UID != "" && e.Handover == nil && e.State == model.Wanted && !slices.Contains(e.Declarers, e.App) {
+			e.Handover = &model.Handover{From: t.name(e.App), Protection: t.protectionToInherit(e)}
+		}
+		return e
+	case unproven:
+		return t.lapse(e, live, known)
+	case proven:
+	}
+	e.State, e.Exit = model.Leaving, &model.Exit{}
+	if live != nil && live.UID != e.UID && t.returnedByItsApp(e, live) {
+		if e.UID == "" {
+			e.Marks = live.Marks
+		}
+		e.UID = live.UID
+	}
+	if e.UID == "" || known && live == nil {
+		e.State, e.Exit.GoneAt = model.Gone, t.Now
+	}
+	t.departures = append(t.departures, e)
+	return e
+}
+
+// lapse keeps an object that is undeclared without proof, so that it can be
+// shown as an orphan. An Application's entry outlives it: its app's fate hangs on it.
+func (t *tracker) lapse(e *model.Entry, live *model.Object, known bool) *model.Entry {
+	absent := e.UID == "" || known && (live == nil || live.UID != e.UID)
+	if absent && e.Intent == nil && (!e.Ref.StartsApp() || t.Inventory.Apps[model.ChildID(e.Ref)] == nil) {
+		return nil
+	}
+	e.State, e.Exit = model.Unproven, nil
+	return e
+}
+
+// leaving follows an entry that belongs to a removal.
+func (t *tracker) leaving(e *model.Entry, live *model.Object, known bool) *model.Entry {
+	removal := t.removal(e.Exit.Removal)
+	switch {
+	case removal == nil:
+		return t.lapse(e, live, known)
+	case e.Exit.Leftover != "":
+		if t.leftoverIsVoid(e, live) {
+			return nil
+		}
+	case removal.Adopted():
+	case t.standingOf(e) == unproven:
+		t.cancel(e, "the proof of its removal no longer holds")
+		return t.lapse(e, live, known)
+	case slices.ContainsFunc(e.Declarers, func(id model.AppID) bool { return t.keptByObserved(id, e) }):
+		t.cancel(e, "its app is back, and unwind cannot render it")
+		return e
+	}
+	if !known {
+		return e
+	}
+	switch {
+	case live == nil:
+		t.noteGone(e)
+	case live.UID == e.UID:
+		e.State, e.Exit.GoneAt = model.Leaving, time.Time{}
+	case t.returnedByItsApp(e, live):
+		t.noteReturn(e, live)
+	case e.UID != "":
+		// Someone else's object has the name now. The plan says so.
+		e.State = model.Leaving
+	}
+	t.forgetFinishedTakes(e)
+	return e
+}
+
+func (t *tracker) keptByObserved(id model.AppID, e *model.Entry) bool {
+	app := t.Tree.Apps[id]
+	return app != nil && app.State == model.Observed && app.Set == nil && t.standingWithObserved(app, e) == stillWanted
+}
+
+// leftoverIsVoid reports whether what stranded a leftover is back, or the
+// leftover is no longer the object that was found.
+func (t *tracker) leftoverIsVoid(e *model.Entry, live *model.Object) bool {
+	if e.Intent != nil {
+		return false
+	}
+	return live != nil && live.UID != e.UID || len(t.Tree.Declared[e.Exit.Origin]) > 0 || t.fate(e.App) == model.Lapsed && !t.removal(e.Exit.Removal).Adopted()
+}
+
+func (t *tracker) noteGone(e *model.Entry) {
+	if e.State == model.Gone {
+		return
+	}
+	if t.Inventory.Entries[e.Ref].Intent == nil && e.Released == nil {
+		t.journal(model.EventVanished, e, "something other than unwind deleted it")
+	}
+	e.State, e.Exit.GoneAt, e.Exit.Failure = model.Gone, t.Now, nil
+}
+
+// noteReturn takes in a new incarnation. Approvals were for the old one, and
+// unless unwind deleted that, so was the removal's id.
+func (t *tracker) noteReturn(e *model.Entry, live *model.Object) {
+	if e.UID == "" {
+		e.Marks = live.Marks
+	}
+	e.UID, e.State = live.UID, model.Leaving
+	e.Exit = &model.Exit{Removal: e.Exit.Removal, Commit: e.Exit.Commit, Deletions: e.Exit.Deletions, Takes: e.Exit.Takes}
+	if e.Exit.Deletions == 0 {
+		t.returns = append(t.returns, e)
+	}
+}
+
+func (t *tracker) forgetFinishedTakes(e *model.Entry) {
+	if e.State == model.Leaving && e.Exit.Deletions == 0 {
+		return
+	}
+	for _, taken := range e.Exit.Takes {
+		if live, knowledge := t.Live.Get(taken.Ref, model.Metadata); !knowledge.Known || live != nil && live.UID == taken.UID {
+			return
+		}
+	}
+	if e.Intent == nil {
+		e.Exit.Takes = nil
+	}
+}
+
+// settleIntent journals a deletion once the object is seen to be gone. It is
+// the only place that does, so a crash at any point loses none.
+func (t *tracker) settleIntent(e *model.Entry, live *model.Object) {
+	intent := e.Intent
+	if intent == nil {
+		return
+	}
+	if live != nil && live.UID == intent.UID {
+		if e.Exit == nil && !live.Terminating() && t.Now.Sub(intent.At) > intentLifetime {
+			e.Intent = nil
+		}
+		return
+	}
+	e.Intent = nil
+	event := model.Event{
+		Time: t.Now, Type: model.EventDeleted, Ref: e.Ref, UID: intent.UID,
+		App: intent.App, Removal: intent.Removal, Commit: intent.Commit,
+	}
+	if intent.Approved {
+		event.Detail = string(model.ReasonApproved)
+	}
+	t.Changes.Journal = append(t.Changes.Journal, event)
+	if e.Exit != nil {
+		e.Exit.Deletions++
+	}
+	if removal := t.editRemoval(intent.Removal); removal != nil {
+		removal.Deleted++
+		removal.LastDelete = t.Now
+		if !intent.Approved {
+			removal.Spent++
+		}
+	}
+}
