@@ -2,6 +2,7 @@ package argo
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,8 @@ import (
 type project struct {
 	sources      []pattern
 	destinations []destinationRule
+	// appNamespaces are globs, or regular expressions between slashes.
+	appNamespaces []string
 	// A nil namespaceAllow allows every kind; a nil clusterAllow allows none.
 	namespaceAllow, namespaceDeny []kindRule
 	clusterAllow, clusterDeny     []kindRule
@@ -34,6 +37,7 @@ func ParseProject(json []byte) (model.Project, error) {
 	var doc struct {
 		Spec struct {
 			SourceRepos    []string            `json:"sourceRepos"`
+			AppNamespaces  []string            `json:"sourceNamespaces"`
 			Destinations   []model.Destination `json:"destinations"`
 			NamespaceAllow []kindRule          `json:"namespaceResourceWhitelist"`
 			NamespaceDeny  []kindRule          `json:"namespaceResourceBlacklist"`
@@ -46,6 +50,7 @@ func ParseProject(json []byte) (model.Project, error) {
 	}
 	spec := &doc.Spec
 	p := &project{
+		appNamespaces:  spec.AppNamespaces,
 		namespaceAllow: spec.NamespaceAllow, namespaceDeny: spec.NamespaceDeny,
 		clusterAllow: spec.ClusterAllow, clusterDeny: spec.ClusterDeny,
 	}
@@ -69,6 +74,17 @@ func (p *project) PermitsSource(repoURL string) bool {
 		}
 	}
 	return permitted
+}
+
+// PermitsAppsIn does not know Argo CD's own namespace, which is always permitted.
+func (p *project) PermitsAppsIn(namespace string) bool {
+	return slices.ContainsFunc(p.appNamespaces, func(text string) bool {
+		if len(text) > 1 && strings.HasPrefix(text, "/") && strings.HasSuffix(text, "/") {
+			matched, err := regexp.MatchString(text[1:len(text)-1], namespace)
+			return matched && err == nil
+		}
+		return compilePattern(text, false).matches(namespace)
+	})
 }
 
 // Permits follows Argo CD, which checks the destination of namespaced objects only.
