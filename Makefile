@@ -1,0 +1,31 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+# Found before go test starts, so that a first download or build does not count
+# against a test's time limit.
+WITH_CONTROL_PLANE = UNWIND_TEST_BIN=$$(test/controlplane/binaries.sh) && export UNWIND_TEST_BIN &&
+
+.PHONY: build demo test lint soak peers test-release dist
+
+build:
+	go build -o bin/unwind ./cmd/unwind
+
+demo: build
+	@$(WITH_CONTROL_PLANE) go run ./test/demo bin/unwind
+
+test:
+	$(WITH_CONTROL_PLANE) go test -count=1 -timeout 25m ./...
+
+lint:
+	golangci-lint run ./...
+
+soak:
+	go test ./test/sim -count=1 -timeout 0 -rapid.checks=1000000
+
+peers:
+	$(WITH_CONTROL_PLANE) go test -tags peers -count=1 -timeout 30m -v ./test/peers/...
+
+test-release:
+	$(WITH_CONTROL_PLANE) go test -tags release -count=1 -timeout 30m -run Release ./test/install
+
+dist:
+	VERSION=$(VERSION) deploy/packaging/dist.sh
