@@ -1,0 +1,132 @@
+package charts
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	yaml "go.yaml.in/yaml/v2"
+
+	"unwind/gitsrc/dial"
+)
+
+// index is the little that is needed of a repository's index.yaml.
+type index struct {
+	mu     sync.Mutex
+	digest string
+	// charts has the releases of each chart by version.
+	charts map[string]map[string]Release
+}
+
+func (l *Look) resolveInIndex(ctx context.Context, chart Chart) (Release, error) {
+	target, err := l.target(chart.Repo, chart.Project)
+	if err != nil {
+		return Release{}, err
+	}
+	address := target.URL.JoinPath("index.yaml")
+	file, err := l.get(ctx, target, address.String(), maxIndexSize, "an index.yaml")
+	if err != nil {
+		return Release{}, err
+	}
+	releases, err := l.cache.index(address.String()).releases(file, chart.Name)
+	if err != nil {
+		return Release{}, err
+	}
+	version, err := pick(chart.Version, slices.Collect(maps.Keys(releases)))
+	if err != nil {
+		return Release{}, err
+	}
+	release := releases[version]
+	link, err := url.Parse(release.url)
+	if err != nil || release.url == "" {
+		return Release{}, errors.New("index.yaml gives no valid URL for it")
+	}
+	link = address.ResolveReference(link)
+	release.url = link.String()
+	switch {
+	case link.Scheme == "oci":
+		// Repositories that moved to a registry keep their index as a directory.
+		moved, err := l.resolveInRegistry(ctx, movedChart(chart, release))
+		release.Digest = moved.Digest
+		return release, err
+	case release.Digest == "":
+		archive, err := l.get(ctx, target, release.url, maxArchiveSize, "a chart archive")
+		release.Digest = archive.Digest
+		return release, err
+	}
+	return release, nil
+}
+
+func movedChart(chart Chart, release Release) Chart {
+	repo := release.url
+	if colon := strings.LastIndex(repo, ":"); colon > strings.LastIndex(repo, "/") {
+		repo = repo[:colon]
+	}
+	return Chart{Repo: repo, Version: release.Version, Project: chart.Project}
+}
+
+func (c *Cache) index(address string) *index {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.indexes[address] == nil {
+		c.indexes[address] = &index{}
+	}
+	return c.indexes[address]
+}
+
+// releases gives a chart's releases, parsing the file only if it has changed.
+func (x *index) releases(file File, name string) (map[string]Release, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.digest != file.Digest {
+		data, err := file.Read()
+		if err != nil {
+			return nil, err
+		}
+		var parsed struct {
+			Entries map[string][]struct {
+				Version, Digest string
+				URLs            []string
+			}
+		}
+		if yaml.Unmarshal(data, &parsed) != nil || parsed.Entries == nil {
+			return nil, errors.New("index.yaml is not the index of a chart repository")
+		}
+		x.digest, x.charts = file.Digest, map[string]map[string]Release{}
+		for name, entries := range parsed.Entries {
+			x.charts[name] = make(map[string]Release, len(entries))
+			for _, e := range slices.Backward(entries) {
+				x.charts[name][e.Version] = Release{Version: e.Version, Digest: strings.TrimPrefix(e.Digest, "sha256:"), url: append(e.URLs, "")[0]}
+			}
+		}
+	}
+	if len(x.charts[name]) == 0 {
+		return nil, errors.New("the repository has no such chart")
+	}
+	return x.charts[name], nil
+}
+
+func (l *Look) pullFromIndex(ctx context.Context, chart Chart, release Release) ([]byte, error) {
+	if strings.HasPrefix(release.url, "oci://") {
+		return l.pullFromRegistry(ctx, movedChart(chart, release), release)
+	}
+	target, err := l.target(chart.Repo, chart.Project)
+	if err != nil {
+		return nil, err
+	}
+	if archive, err := l.cache.slot(downloadKey(target, release.url), release.Digest).Read(); err == nil {
+		return archive, nil
+	}
+	file, err := l.get(ctx, target, release.url, maxArchiveSize, "a chart archive")
+	if err != nil {
+		return nil, errors.New(dial.Redact(release.url) + ": " + err.Error())
+	}
+	if file.Digest != release.Digest {
+		return nil, errors.New("the archive does not have the digest that index.yaml gives; rebuild the index")
+	}
+	return file.Read()
+}

@@ -1,0 +1,108 @@
+// Package dial reaches remote servers on an app's behalf: it picks the
+// credential, keeps it to its host, and backs off from servers that fail.
+package dial
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"unwind/engine/model"
+)
+
+// Select gives the credential that an app of project may use for a URL, or the
+// zero Credential. As in Argo CD, an exact entry beats a prefix, the project's
+// own beats a shared one, and the longest prefix fills in for an exact entry
+// that holds no secret.
+func Select(credentials []model.Credential, rawURL, project string) model.Credential {
+	key := matchKey(rawURL)
+	var exact, prefix *model.Credential
+	for i := range credentials {
+		c := &credentials[i]
+		if c.Project != "" && c.Project != project {
+			continue
+		}
+		switch own := matchKey(c.URL); {
+		case own == "":
+		case !c.Prefix && own == key:
+			if exact == nil || cmp.Or(len(c.Project)-len(exact.Project), rank(c)-rank(exact)) > 0 {
+				exact = c
+			}
+		case c.Prefix && below(key, own):
+			if prefix == nil || cmp.Or(len(own)-len(matchKey(prefix.URL)), len(c.Project)-len(prefix.Project)) > 0 {
+				prefix = c
+			}
+		}
+	}
+	switch {
+	case exact == nil && prefix == nil:
+		return model.Credential{}
+	case exact == nil:
+		return *prefix
+	case prefix == nil || rank(exact) > 0:
+		return *exact
+	}
+	merged := *prefix
+	merged.Project = cmp.Or(exact.Project, prefix.Project)
+	merged.Proxy, merged.NoProxy = cmp.Or(exact.Proxy, prefix.Proxy), cmp.Or(exact.NoProxy, prefix.NoProxy)
+	merged.Insecure = exact.Insecure || prefix.Insecure
+	merged.OCI, merged.PlainHTTP = exact.OCI || prefix.OCI, exact.PlainHTTP || prefix.PlainHTTP
+	if len(exact.CA) > 0 {
+		merged.CA = exact.CA
+	}
+	if len(exact.KnownHosts) > 0 {
+		merged.KnownHosts = exact.KnownHosts
+	}
+	return merged
+}
+
+// rank is 1 for a credential that holds a secret, else 0.
+func rank(c *model.Credential) int {
+	if len(c.Username)+len(c.Password)+len(c.BearerToken)+len(c.SSHKey)+len(c.ClientCert)+len(c.GitHubAppKey) > 0 {
+		return 1
+	}
+	return 0
+}
+
+func matchKey(rawURL string) string {
+	return model.RepoKey(strings.TrimRight(bareRegistry(strings.TrimSpace(rawURL)), "/"))
+}
+
+// bareRegistry drops oci://, since Argo CD names a registry with or without it.
+func bareRegistry(rawURL string) string { return strings.TrimPrefix(rawURL, "oci://") }
+
+// below reports whether key is prefix or lies under it. The match ends at a
+// slash, so it can be stretched neither to another host nor to another owner.
+func below(key, prefix string) bool {
+	rest, ok := strings.CutPrefix(key, prefix)
+	if !ok || (rest != "" && rest[0] != '/') {
+		return false
+	}
+	rest, err := url.PathUnescape(rest)
+	return err == nil && !strings.Contains(rest+"/", "/../") && !strings.ContainsAny(rest, `\;`)
+}
+
+var (
+	userinfo = regexp.MustCompile(`(?i)\b(https?|oci|git)://[^\s/]*@|(ssh)://[^\s/:]*:[^\s/]*@`)
+	password = regexp.MustCompile(`://[^\s/:@]*:[^\s@]*[^\s@0-9][^\s@]*@`)
+	query    = regexp.MustCompile(`(://[^\s?"]*)\?[^\s"]*`)
+)
+
+// Redact takes user names, passwords and queries out of the URLs in text.
+func Redact(text string) string {
+	text = userinfo.ReplaceAllString(text, "$1$2://")
+	return query.ReplaceAllString(password.ReplaceAllString(text, "://"), "$1")
+}
+
+// Digest gives a short, stable name for a list of plain values.
+func Digest(values ...any) string {
+	sum := sha256.New()
+	if err := json.NewEncoder(sum).Encode(values); err != nil {
+		sum.Write([]byte(err.Error()))
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:16])
+}

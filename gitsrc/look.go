@@ -1,0 +1,179 @@
+// Package gitsrc reads trees and history from Git repositories, local or
+// remote, without running git. It never takes a failure for an absence.
+package gitsrc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/cache"
+
+	"unwind/engine/model"
+	"unwind/gitsrc/dial"
+)
+
+// objectCacheSize is shared by all repositories. It mostly holds delta bases.
+const objectCacheSize = 8 * cache.MiByte
+
+// Cache holds the repositories that have been opened or cloned.
+type Cache struct {
+	dir     string
+	dialer  *dial.Dialer
+	objects cache.Object
+
+	mu     sync.Mutex
+	stores map[string]*store
+}
+
+// NewCache keeps clones under dir, which it creates when it first needs to.
+func NewCache(dir string, dialer *dial.Dialer) *Cache {
+	return &Cache{dir: dir, dialer: dialer, objects: cache.NewObjectLRU(objectCacheSize), stores: map[string]*store{}}
+}
+
+// Close releases the open files.
+func (c *Cache) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.stores {
+		s.close()
+	}
+}
+
+func (c *Cache) store(gitDir string, clone bool) *store {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stores[gitDir] == nil {
+		c.stores[gitDir] = &store{dir: gitDir, clone: clone, cache: c.objects, fetching: make(chan struct{}, 1)}
+	}
+	return c.stores[gitDir]
+}
+
+// Look is one consistent look at Git: each repository is listed, and each
+// revision resolved, at most once. It is safe for concurrent use.
+type Look struct {
+	cache  *Cache
+	access model.Access
+
+	byRequest dial.Once[model.Repo, *repository]
+	byStore   dial.Once[string, *repository]
+}
+
+// Look starts a look. It does no I/O.
+func (c *Cache) Look(access model.Access) *Look { return &Look{cache: c, access: access} }
+
+// repository is a repository as one look sees it.
+type repository struct {
+	store *store
+	refs  refs
+	// remote is nil for a local repository.
+	remote   *remote
+	previews []model.Preview
+
+	revisions dial.Once[string, *Tree]
+	dirs      dial.Once[plumbing.Hash, []Entry]
+	ancestry  dial.Once[[2]string, bool]
+}
+
+// Tree gives the files of a repository at a revision, in any form that Argo
+// CD's targetRevision takes.
+func (l *Look) Tree(ctx context.Context, repo model.Repo, revision string) (*Tree, error) {
+	r, err := l.open(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := r.revisions.Do(revision, func() (*Tree, error) {
+		id, err := r.resolve(ctx, revision)
+		if err != nil {
+			return nil, err
+		}
+		commit, err := r.store.commit(id)
+		if err != nil {
+			return nil, err
+		}
+		return &Tree{Commit: commit.Hash.String(), repo: r, root: commit.TreeHash}, nil
+	})
+	return tree, inRepo(repo, err)
+}
+
+func inRepo(repo model.Repo, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", dial.Redact(repo.URL), err)
+}
+
+func (l *Look) open(ctx context.Context, repo model.Repo) (*repository, error) {
+	return l.byRequest.Do(repo, func() (*repository, error) {
+		open := l.openRemote
+		if IsLocal(repo.URL) {
+			open = l.openLocal
+		}
+		r, err := open(ctx, repo)
+		return r, inRepo(repo, err)
+	})
+}
+
+var scpLike = regexp.MustCompile(`^(?:([^@/:\s]+)@)?([^@/:\s]+|\[[0-9a-fA-F:]+\]):(.*)$`)
+
+// IsLocal reports whether a repository URL names a path on this machine.
+func IsLocal(url string) bool {
+	url = strings.TrimSpace(url)
+	return strings.HasPrefix(strings.ToLower(url), "file:") || !scpLike.MatchString(url)
+}
+
+// ErrLocalPath refuses a path on this machine that no configured source names.
+var ErrLocalPath = errors.New("a local path is read only if it is a configured source's own URL")
+
+func (l *Look) openLocal(_ context.Context, repo model.Repo) (*repository, error) {
+	for _, allowed := range l.access.LocalRepos {
+		if model.RepoKey(allowed) != model.RepoKey(repo.URL) || !IsLocal(allowed) {
+			continue
+		}
+		return l.byStore.Do(model.RepoKey(allowed), func() (*repository, error) {
+			gitDir, err := findGitDir(strings.TrimPrefix(strings.TrimSpace(allowed), "file://"))
+			if err != nil {
+				return nil, err
+			}
+			s := l.cache.store(gitDir, false)
+			return &repository{store: s, refs: &localRefs{store: s}, previews: l.previews(repo)}, nil
+		})
+	}
+	return nil, ErrLocalPath
+}
+
+func (l *Look) openRemote(ctx context.Context, repo model.Repo) (*repository, error) {
+	url := strings.TrimSpace(repo.URL)
+	credential := dial.Select(l.access.Credentials, url, repo.Project)
+	// What one project's credential fetched is not in another project's clone.
+	name := dial.Digest(url, credential.Project)
+	return l.byStore.Do(name, func() (*repository, error) {
+		connect, err := connector(l.cache.dialer, url, credential, l.access)
+		if err != nil {
+			return nil, err
+		}
+		r := &remote{dialer: l.cache.dialer, key: dial.Digest(url, credential), urgent: l.access.Urgent, connect: connect}
+		if err := r.list(ctx); err != nil {
+			return nil, err
+		}
+		if l.cache.dir == "" {
+			return nil, errors.New("there is no cache directory to clone it into")
+		}
+		r.store = l.cache.store(filepath.Join(l.cache.dir, "git", name), true)
+		return &repository{store: r.store, refs: r.refs, remote: r, previews: l.previews(repo)}, nil
+	})
+}
+
+func (l *Look) previews(repo model.Repo) (previews []model.Preview) {
+	for _, p := range l.access.Previews {
+		if model.RepoKey(p.RepoURL) == model.RepoKey(repo.URL) {
+			previews = append(previews, p)
+		}
+	}
+	return previews
+}

@@ -1,0 +1,195 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"reflect"
+	"strings"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"sigs.k8s.io/yaml"
+
+	"unwind/engine/model"
+	"unwind/gitsrc"
+	"unwind/gitsrc/charts"
+	"unwind/gitsrc/manifest"
+)
+
+var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+
+func isRemoteChart(source model.Source) bool {
+	return source.Chart != "" || strings.HasPrefix(source.RepoURL, "oci://")
+}
+
+func chartOf(source model.Source, project string) charts.Chart {
+	return charts.Chart{Repo: source.RepoURL, Name: source.Chart, Version: source.Revision, Project: project}
+}
+
+func (j *job) renderSource(ctx context.Context, source model.Source) error {
+	if isRemoteChart(source) {
+		if isSet(source.Plugin) {
+			j.opaque = pluginReason
+			return nil
+		}
+		return j.renderRemoteChart(ctx, source)
+	}
+	if source.Path == "" && (len(j.req.Sources) > 1 && (!j.req.Root || source.Ref != "")) {
+		return nil // it only lends its files to the others
+	}
+	f, err := j.open(ctx, source.RepoURL, source.Revision, source.Path)
+	if err != nil {
+		return err
+	}
+	kind, dir, err := f.view.Stat(source.Path)
+	switch {
+	case err != nil:
+		return err
+	case kind == gitsrc.Absent && dir == path.Clean(source.Path):
+		return fmt.Errorf("%s: %w", source.Path, model.ErrPathMissing)
+	case kind != gitsrc.Dir:
+		return fmt.Errorf("%s is not a directory", source.Path)
+	}
+	if source, err = j.applyOverrides(f, dir, source); err != nil {
+		return err
+	}
+	tool, err := chooseTool(f, dir, source)
+	if err != nil {
+		return err
+	}
+	switch tool {
+	case plugin:
+		j.opaque = pluginReason
+		return nil
+	case helm:
+		return j.renderChart(ctx, f, dir, source)
+	case kustomize:
+		return j.renderKustomization(ctx, f, dir, source)
+	default:
+		return j.renderDirectory(ctx, f, dir, source)
+	}
+}
+
+// applyOverrides merges the directory's .argocd-source files into the source.
+func (j *job) applyOverrides(f *files, dir string, source model.Source) (model.Source, error) {
+	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + cmp.Or(j.req.Instance, j.req.Name) + ".yaml"} {
+		name = path.Join(dir, name)
+		if found, err := f.isFile(name); err != nil {
+			return source, err
+		} else if !found {
+			continue
+		}
+		data, err := f.read(name)
+		if err != nil {
+			return source, err
+		}
+		if fault := manifest.Check(name, data); fault != nil {
+			return source, fault
+		}
+		merged, err := mergeSource(source, manifest.Text(data))
+		if err != nil {
+			return source, fmt.Errorf("%s does not have the form of an Application's source", name)
+		}
+		merged.RepoURL, merged.Revision, merged.Path, merged.Chart = source.RepoURL, source.Revision, source.Path, source.Chart
+		source = merged
+	}
+	return source, nil
+}
+
+func mergeSource(source model.Source, overrides []byte) (merged model.Source, err error) {
+	patch, err := yaml.YAMLToJSON(overrides)
+	if err != nil || !isSet(patch) {
+		return source, err
+	}
+	data, err := json.Marshal(source)
+	if err != nil {
+		return source, err
+	}
+	if data, err = jsonpatch.MergePatch(data, patch); err != nil {
+		return source, err
+	}
+	return merged, json.Unmarshal(data, &merged)
+}
+
+type tool string
+
+const (
+	directory tool = "directory"
+	helm      tool = "helm"
+	kustomize tool = "kustomize"
+	plugin    tool = "plugin"
+
+	pluginReason = "it is rendered by a config management plugin"
+)
+
+func isSet(raw json.RawMessage) bool { return len(raw) > 0 && string(raw) != "null" }
+
+// says reports whether a block of options holds any; Argo CD drops empty ones.
+func says[T any](block *T) bool {
+	if block == nil || reflect.ValueOf(*block).IsZero() {
+		return false
+	}
+	data, _ := json.Marshal(block)
+	return string(data) != "{}" && string(data) != `{"jsonnet":{}}`
+}
+
+func chooseTool(f *files, dir string, source model.Source) (tool, error) {
+	var named []tool
+	for t, set := range map[tool]bool{directory: says(source.Directory), helm: says(source.Helm), kustomize: says(source.Kustomize)} {
+		if set {
+			named = append(named, t)
+		}
+	}
+	switch {
+	case isSet(source.Plugin) && (len(named) == 0 || string(source.Plugin) != "{}"):
+		return plugin, nil
+	case len(named) > 1:
+		return "", errors.New("the source sets more than one of helm, kustomize and directory; keep one")
+	case len(named) == 1:
+		return named[0], nil
+	}
+	if name, err := findKustomization(f, dir); name != "" || err != nil {
+		return kustomize, err
+	}
+	if found, err := f.isFile(path.Join(dir, "Chart.yaml")); found || err != nil {
+		return helm, err
+	}
+	return directory, nil
+}
+
+// findKustomization gives the path of a directory's kustomization, or "".
+func findKustomization(f *files, dir string) (string, error) {
+	for _, name := range kustomizationNames {
+		if found, err := f.isFile(path.Join(dir, name)); found || err != nil {
+			return path.Join(dir, name), err
+		}
+	}
+	return "", nil
+}
+
+// expand replaces Argo CD's build variables. Like Argo CD it gives nothing for
+// any other, so the process's own environment is never read.
+func (j *job) expand(text string) string {
+	source, resolved := j.req.Sources[j.current], j.revisions[j.current].Resolved
+	return os.Expand(text, func(name string) string {
+		if strings.Contains(name, "_REVISION") {
+			j.usesRevision = true
+		}
+		return map[string]string{
+			"$":                                 "$",
+			"ARGOCD_APP_NAME":                   cmp.Or(j.req.Instance, j.req.Name),
+			"ARGOCD_APP_NAMESPACE":              j.req.Namespace,
+			"ARGOCD_APP_PROJECT_NAME":           j.req.Project,
+			"ARGOCD_APP_REVISION":               resolved,
+			"ARGOCD_APP_REVISION_SHORT":         resolved[:min(len(resolved), 7)],
+			"ARGOCD_APP_REVISION_SHORT_8":       resolved[:min(len(resolved), 8)],
+			"ARGOCD_APP_SOURCE_REPO_URL":        source.RepoURL,
+			"ARGOCD_APP_SOURCE_PATH":            source.Path,
+			"ARGOCD_APP_SOURCE_TARGET_REVISION": source.Revision,
+		}[name]
+	})
+}
