@@ -1,0 +1,132 @@
+package show
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"unwind/engine/model"
+)
+
+// Why shows an explanation: the answer, the chain down to its cause, and what to run.
+func (p Printer) Why(e model.Explanation) error {
+	page := p.page()
+	page.line(bold.of(e.Summary))
+	for _, d := range e.DeclaredBy {
+		text := "  declared by " + d.App
+		if place := strings.TrimSpace(d.Repo + " " + d.File); place != "" {
+			text += " in " + place
+		}
+		page.line(plain.of(text))
+	}
+	if e.Commit != nil {
+		text := "  removed in " + describeCommit(*e.Commit)
+		if !e.Commit.Time.IsZero() {
+			text += ", " + page.ago(e.Commit.Time)
+		}
+		page.line(plain.of(text))
+	}
+	page.gap()
+	name := namer(e.Chain)
+	for depth, item := range e.Chain {
+		branch := ""
+		if depth > 0 {
+			branch = strings.Repeat("   ", depth-1) + "└─ "
+		}
+		page.line(dim.of(branch), plain.of(name(item)+": "), lookOf(item.Action).style.of(string(item.Action)), plain.of(cause(item)))
+	}
+	page.apps(e.Items)
+	page.notes(e.Notes)
+	if e.Next != "" {
+		page.gap()
+		page.line(plain.of("next: "), bold.of(e.Next))
+	}
+	return page.print()
+}
+
+func cause(item model.Item) (text string) {
+	if item.Reason != "" {
+		text = " (" + string(item.Reason) + ")"
+	}
+	if item.Detail != "" {
+		text += ": " + item.Detail
+	}
+	return text
+}
+
+func (p *page) notes(notes []string) {
+	p.gap()
+	for _, note := range notes {
+		p.line(yellow.of("Note: "), plain.of(note))
+	}
+}
+
+// History shows deletions and other events together, oldest first.
+func (p Printer) History(h model.History) error {
+	type record struct {
+		time time.Time
+		row  []span
+	}
+	page, name := p.page(), namer(h.Items)
+	var records []record
+	add := func(at time.Time, what span, object, app string, id model.RemovalID, commit *model.Commit, detail string) {
+		records = append(records, record{at, []span{
+			dim.of(page.clock(at)), what, plain.of(object), plain.of(app), dim.of(string(id)), dim.of(shortCommit(commit)), plain.of(detail),
+		}})
+	}
+	for _, item := range h.Items {
+		add(item.Time, red.of(string(item.Action)), name(item), item.App, item.ID, item.Commit, item.Detail)
+	}
+	for _, e := range h.Events {
+		object, detail := "", e.Detail
+		if e.Ref.Name != "" {
+			object = e.Ref.String()
+		}
+		if e.By != "" {
+			detail = strings.TrimSuffix("by "+e.By+": "+detail, ": ")
+		}
+		add(e.Time, cyan.of(string(e.Type)), object, e.App, e.Removal, e.Commit, detail)
+	}
+	slices.SortStableFunc(records, func(a, b record) int { return a.time.Compare(b.time) })
+	rows := make([][]span, len(records))
+	for i, r := range records {
+		rows[i] = r.row
+	}
+	page.table("", rows)
+	page.gap()
+	page.line(bold.of("History: "), plain.f("%s, %s.", Count(len(h.Items), "deletion"), Count(len(h.Events), "other event")))
+	return page.print()
+}
+
+// Diagnosis shows doctor's findings, each with its fix.
+func (p Printer) Diagnosis(d model.Diagnosis) error {
+	styles := map[model.Severity]style{model.SeverityOK: green, model.SeverityWarning: yellow, model.SeverityError: red}
+	counts := map[model.Severity]int{}
+	var rows [][]span
+	for _, f := range d.Findings {
+		counts[f.Severity]++
+		rows = append(rows, []span{styles[f.Severity].of(string(f.Severity)), bold.of(f.Check), plain.of(f.Message)})
+		if f.Fix != "" {
+			rows = append(rows, []span{{}, {}, plain.of("fix: " + f.Fix)})
+		}
+	}
+	page := p.page()
+	page.table("", rows)
+	page.gap()
+	page.line(bold.of("Doctor: "), plain.f("%s, %s, %d ok.",
+		Count(counts[model.SeverityError], "error"), Count(counts[model.SeverityWarning], "warning"), counts[model.SeverityOK]))
+	return page.print()
+}
+
+// Receipt shows what an act did.
+func (p Printer) Receipt(r model.Receipt) error {
+	page, name := p.page(), namer(r.Items)
+	page.line(bold.of(r.Message))
+	rows := make([][]span, len(r.Items))
+	for i, item := range r.Items {
+		rows[i] = []span{plain.of(name(item)), plain.of(item.Detail)}
+	}
+	page.table("  ", rows)
+	page.notes(r.Notes)
+	return page.print()
+}

@@ -1,0 +1,190 @@
+package show
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"unwind/engine/model"
+)
+
+// Plan shows what would go, by app and in order, and ends with the total.
+func (p Printer) Plan(r model.Report) error {
+	page := p.page()
+	if r.Revision != "" {
+		page.line(bold.of("Preview of " + r.Revision))
+	}
+	page.paused(r)
+	page.apps(r.Items)
+	page.problems(r)
+	page.total("Plan", r)
+	return page.print()
+}
+
+// Status shows the sources, clusters and removals, and then what is left to do.
+func (p Printer) Status(r model.Report) error {
+	page := p.page()
+	page.headline(r)
+	page.table("", slices.Concat(page.sources(r), clusters(r)))
+	page.gap()
+	page.table("", page.removals(r.Removals))
+	page.apps(r.Items)
+	page.problems(r)
+	page.total("Status", r)
+	return page.print()
+}
+
+func (p *page) headline(r model.Report) {
+	p.line(bold.of("Mode: "+r.Mode), plain.f(", tracking %s in %s", Count(r.Inventory.Objects, "object"), Count(r.Inventory.Apps, "app")))
+	p.paused(r)
+	p.gap()
+}
+
+func (p *page) paused(r model.Report) {
+	if r.Paused != nil {
+		p.line(yellow.f("Paused by %s %s; `unwind resume` ends the pause.", r.Paused.By, p.ago(r.Paused.At)))
+	}
+}
+
+func (p *page) sources(r model.Report) (rows [][]span) {
+	for _, s := range r.Sources {
+		state := dim.of("not read yet")
+		switch {
+		case s.Stale && !s.LastRead.IsZero():
+			state = yellow.of("stale, last read " + p.ago(s.LastRead))
+		case !s.LastRead.IsZero():
+			state = plain.of("read " + p.ago(s.LastRead))
+		case s.Error != "":
+			state = yellow.of("unreadable")
+		}
+		at := s.Revision
+		if s.Commit != "" {
+			at += " at " + model.Commit{ID: s.Commit}.Short()
+		}
+		rows = append(rows, []span{dim.of("source"), plain.of(s.Name), state, plain.of(at), dim.of(s.URL)})
+	}
+	return rows
+}
+
+func clusters(r model.Report) (rows [][]span) {
+	for _, c := range r.Clusters {
+		state := plain.of("reachable")
+		if c.Error != "" {
+			state = yellow.of("unusable")
+		} else if c.ID == "" {
+			state = dim.of("not reached yet")
+		}
+		rows = append(rows, []span{dim.of("cluster"), plain.of(c.Name), state, plain.of(c.Version)})
+	}
+	return rows
+}
+
+// apps lists items by app. Orphans have a command of their own, and get one line per app.
+func (p *page) apps(items []model.Item) {
+	name := namer(items)
+	for _, g := range byApp(where(items, func(i model.Item) bool { return !isOrphan(i) })) {
+		p.groupHeading(g)
+		rows := make([][]span, len(g.items))
+		for n, item := range g.items {
+			detail, order := item.Detail, ""
+			if n > 0 && len(detail) > 30 && detail == g.items[n-1].Detail {
+				detail = "(as above)"
+			}
+			if item.Order > 0 {
+				order = strconv.Itoa(item.Order)
+			}
+			if item.Blocks > 0 {
+				detail += " (" + Count(item.Blocks, "object") + " behind it)"
+			}
+			rows[n] = []span{
+				dim.of(order), actionSpan(item.Action), plain.of(name(item)),
+				plain.of(string(item.Reason)), dim.of(shortCommit(item.Commit)), plain.of(detail),
+			}
+		}
+		p.table("  ", rows)
+		p.next(g)
+	}
+	p.gap()
+	for _, g := range byApp(where(items, isOrphan)) {
+		p.line(bold.of(g.app), plain.f(" left %s (id %s); see `unwind orphans`", Count(len(g.items), "orphan"), g.id))
+	}
+}
+
+func (p *page) groupHeading(g group) {
+	p.gap()
+	heading := []span{bold.of(g.app)}
+	if g.id != "" {
+		heading = append(heading, dim.f("  (id %s)", g.id))
+	}
+	p.line(heading...)
+	for _, commit := range g.commits() {
+		p.line(dim.of("  removed in " + describeCommit(commit)))
+	}
+}
+
+func (p *page) next(g group) {
+	for _, command := range g.nextCommands() {
+		p.line(plain.of("  next: "), bold.of(command))
+	}
+}
+
+// problem is something that a report says besides its items.
+type problem struct {
+	style       style
+	label, text string
+}
+
+// problems leaves out the error of a source, cluster or app that Errors or Warnings already has.
+func problems(r model.Report) []problem {
+	var all []problem
+	for _, text := range r.Errors {
+		all = append(all, problem{red, "Error", text})
+	}
+	for _, text := range r.Warnings {
+		all = append(all, problem{yellow, "Warning", text})
+	}
+	told := len(all)
+	add := func(s style, label, subject, cause string) {
+		if !slices.ContainsFunc(all[:told], func(p problem) bool { return strings.Contains(p.text, cause) }) {
+			all = append(all, problem{s, label, subject + ": " + cause})
+		}
+	}
+	for _, s := range where(r.Sources, func(s model.SourceStatus) bool { return s.Error != "" }) {
+		add(yellow, "Warning", "source "+s.Name, s.Error)
+	}
+	for _, c := range where(r.Clusters, func(c model.ClusterStatus) bool { return c.Error != "" }) {
+		add(yellow, "Warning", "cluster "+c.Name, c.Error)
+	}
+	for _, app := range r.Apps {
+		add(dim, "Note", "app "+app.Name+" is "+string(app.State), cmp.Or(app.Detail, "no reason was given"))
+	}
+	for _, text := range r.Unchecked {
+		all = append(all, problem{dim, "Not checked", text})
+	}
+	return all
+}
+
+func (p *page) problems(r model.Report) {
+	p.gap()
+	for _, problem := range problems(r) {
+		p.line(problem.style.of(problem.label+": "), plain.of(problem.text))
+	}
+}
+
+func (p *page) total(title string, r model.Report) {
+	p.gap()
+	p.line(bold.of(title+": "), plain.of(verdict(r)))
+}
+
+// verdict never lets "nothing to delete" stand alone when part of the picture is missing.
+func verdict(r model.Report) string {
+	text := Total(r.Items) + "."
+	if len(r.Errors) > 0 {
+		text += " Incomplete, because of " + Count(len(r.Errors), "error") + "."
+	}
+	if r.Mode == "observe" && r.Revision == "" && slices.ContainsFunc(r.Items, model.Item.Outstanding) {
+		text += " Observing only: set `mode: enforce` to act."
+	}
+	return text
+}
