@@ -1,0 +1,71 @@
+// Command unwind deletes from Kubernetes what was removed from Git: all of it,
+// in the right order, and nothing else.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"unwind/internal/show"
+)
+
+// gcPercent trades some CPU for memory: the heap peaks at one and a half times
+// what is live, not at twice.
+const gcPercent = 50
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	// A second signal ends the process at once, which is safe anywhere.
+	context.AfterFunc(ctx, stop)
+	os.Exit(newCLI(realBackend(), os.Stdout, os.Stderr).execute(ctx, os.Args[1:]))
+}
+
+// exitCode ends a command that has already said all there is to say.
+type exitCode int
+
+const (
+	exitError       exitCode = 1
+	exitOutstanding exitCode = 2
+	exitHeld        exitCode = 3
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+func (c *cli) execute(ctx context.Context, args []string) int {
+	root := c.rootCommand()
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	c.progress.Stop()
+	var code exitCode
+	switch {
+	case err == nil || errors.As(err, &code):
+		return int(code)
+	case ctx.Err() != nil:
+		err = errors.New("interrupted")
+	}
+	complain(c.stderr, err.Error())
+	return int(exitError)
+}
+
+// complain writes a message as one line.
+func complain(w io.Writer, message string) {
+	lines := strings.Split(strings.TrimSpace(message), "\n")
+	for i := range lines {
+		lines[i] = strings.TrimSpace(lines[i])
+	}
+	fmt.Fprintln(w, "unwind:", show.Text(strings.Join(lines, "; ")))
+}
+
+// tuneGC leaves the collector alone if the environment has an opinion.
+func tuneGC() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+}
