@@ -37,6 +37,10 @@ func (f *dbFile) update(write func(*batch) error) error {
 	if err := b.putJSON(metaBucket, ledgerKey, b.ledger); err != nil {
 		return err
 	}
+	// An outdated root page would bring its own ledger along, but not this number.
+	if err := b.putJSON(metaBucket, writeKey, tx.ID()); err != nil {
+		return err
+	}
 	if err := tx.Commit(); err != nil {
 		return err
 	}

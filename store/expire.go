@@ -77,6 +77,10 @@ func (s *Store) compact() error {
 		if err := bolt.Compact(draft.DB, old.DB, compactStep); err != nil {
 			return err
 		}
+		// The new file numbers its transactions afresh; any write records that.
+		if err := draft.update(func(b *batch) error { b.changed = true; return nil }); err != nil {
+			return err
+		}
 		_, err := verify(draft.raw, s.format)
 		return err
 	})

@@ -23,6 +23,7 @@ const (
 var (
 	formatKey = []byte("format") // in meta
 	ledgerKey = []byte("ledger") // in meta
+	writeKey  = []byte("write")  // in meta
 	pausedKey = []byte("paused") // in control
 	reportKey = []byte("report") // in control
 )

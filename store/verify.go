@@ -42,7 +42,7 @@ func verify(file *os.File, f format) (survey, error) {
 	}
 	found, meta := survey{tallies: ledger{}}, map[string][]byte{}
 	var badRecord error
-	usage, err := pages.Walk(file, info.Size(), func(bucket string, key, record []byte) {
+	summary, err := pages.Walk(file, info.Size(), func(bucket string, key, record []byte) {
 		if bucket == metaBucket {
 			meta[string(key)] = bytes.Clone(record)
 		} else if _, err := unseal(bucket, key, record); err != nil {
@@ -56,7 +56,7 @@ func verify(file *os.File, f format) (survey, error) {
 	} else if err != nil {
 		return survey{}, err
 	}
-	found.bytes, found.freeBytes = usage.Bytes, usage.FreeBytes
+	found.bytes, found.freeBytes = summary.Bytes, summary.FreeBytes
 
 	// A newer format may have records that only look damaged, so it comes first.
 	if found.version, err = f.accept(meta[string(formatKey)]); err != nil {
@@ -73,6 +73,13 @@ func verify(file *os.File, f format) (survey, error) {
 		if err := written.confirm(bucket, found.tallies[bucket]); err != nil {
 			return survey{}, err
 		}
+	}
+	var lastWrite uint64
+	if err := decodeRecord(metaBucket, writeKey, meta[string(writeKey)], &lastWrite); err != nil {
+		return survey{}, err
+	}
+	if lastWrite < summary.LastWrite {
+		return survey{}, damage("its last write is missing")
 	}
 	return found, nil
 }

@@ -16,8 +16,13 @@ type Flaw string
 
 func (f Flaw) Error() string { return string(f) }
 
-// Usage is how much of a file has been allocated, and how much of that is free again.
-type Usage struct{ Bytes, FreeBytes int64 }
+// Summary describes a whole file.
+type Summary struct {
+	// Bytes have been allocated, and FreeBytes of those are free again.
+	Bytes, FreeBytes int64
+	// LastWrite is the id of the last transaction.
+	LastWrite uint64
+}
 
 // bbolt's file format, version 2.
 const (
@@ -61,18 +66,18 @@ type walker struct {
 // Walk checks a file that holds one level of buckets, and calls visit for each
 // record, with slices that are valid only during the call. If it returns nil,
 // bbolt can safely read and write the file.
-func Walk(file io.ReaderAt, size int64, visit func(bucket string, key, value []byte)) (Usage, error) {
+func Walk(file io.ReaderAt, size int64, visit func(bucket string, key, value []byte)) (Summary, error) {
 	m, err := newestMeta(file, size)
 	if err != nil {
-		return Usage{}, err
+		return Summary{}, err
 	}
 	w := &walker{file: file, pageSize: uint64(m.PageSize), taken: make([]bool, m.Pages), visit: visit}
 	free, err := w.freelist(m.Freelist)
 	if err != nil {
-		return Usage{}, err
+		return Summary{}, err
 	}
 	err = w.subtree(&tree{root: true}, m.Root, nil, 0)
-	return Usage{Bytes: int64(m.Pages * w.pageSize), FreeBytes: int64(free * w.pageSize)}, err
+	return Summary{Bytes: int64(m.Pages * w.pageSize), FreeBytes: int64(free * w.pageSize), LastWrite: m.TxID}, err
 }
 
 // newestMeta wants both meta pages whole. bbolt would fall back to the older
