@@ -94,6 +94,9 @@ func newestMeta(file io.ReaderAt, size int64) (meta, error) {
 	if err != nil {
 		return meta{}, err
 	}
+	if second.TxID == newest.TxID {
+		return meta{}, Flaw("its header is invalid")
+	}
 	if second.TxID > newest.TxID {
 		newest = second
 	}
