@@ -30,8 +30,18 @@ func (w wipe) String() string {
 // unwind does not serve. A namespace of "" means all Applications.
 func wipeOf(in Input, home cluster, apps []*model.Object, namespace string) wipe {
 	w := wipe{objects: map[model.Ref]bool{}, clusters: map[model.ClusterID]bool{}}
+	var doomed []*model.Object
+	spared := map[model.Ref]*model.Object{}
 	for _, app := range apps {
-		if !cascades(app) || namespace != "" && app.Ref.Namespace != namespace {
+		if namespace == "" || app.Ref.Namespace == namespace {
+			doomed = append(doomed, app)
+		} else {
+			spared[app.Ref] = app
+		}
+	}
+	for i := 0; i < len(doomed); i++ {
+		app := doomed[i]
+		if !cascades(app) {
 			continue
 		}
 		w.applications++
@@ -40,6 +50,10 @@ func wipeOf(in Input, home cluster, apps []*model.Object, namespace string) wipe
 		for _, resource := range app.Detail.App.Resources {
 			ref := resource.Ref
 			ref.Cluster = destination
+			if child := spared[ref]; child != nil {
+				doomed = append(doomed, child)
+				delete(spared, ref)
+			}
 			// The cascade skips CRDs, and the Applications are counted already.
 			if ref.GroupKind == model.KindCRD || ref.GroupKind == model.KindApplication {
 				continue
