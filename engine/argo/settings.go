@@ -1,0 +1,59 @@
+package argo
+
+import (
+	"fmt"
+
+	"unwind/engine/model"
+)
+
+const (
+	mainConfigMap       = "argocd-cm"
+	knownHostsConfigMap = "argocd-ssh-known-hosts-cm"
+	tlsConfigMap        = "argocd-tls-certs-cm"
+)
+
+// Settings is what one of Argo CD's ConfigMaps says. Each sets its own fields.
+type Settings struct {
+	Tracking   model.Tracking
+	KnownHosts []byte
+	// HostCAs maps a host name to PEM.
+	HostCAs map[string][]byte
+}
+
+// ParseSettings reads a ConfigMap of Argo CD's namespace. One that holds no
+// settings gives the zero value. With an error, the rest is still valid.
+func ParseSettings(ref model.Ref, body []byte) (Settings, error) {
+	if ref.Name != mainConfigMap && ref.Name != knownHostsConfigMap && ref.Name != tlsConfigMap {
+		return Settings{}, nil
+	}
+	var configMap struct {
+		Data map[string]string `json:"data"`
+	}
+	if err := Decode(body, &configMap); err != nil {
+		return Settings{}, fmt.Errorf("%s: %w", ref, err)
+	}
+	switch ref.Name {
+	case knownHostsConfigMap:
+		return Settings{KnownHosts: []byte(configMap.Data["ssh_known_hosts"])}, nil
+	case tlsConfigMap:
+		authorities := make(map[string][]byte, len(configMap.Data))
+		for host, pem := range configMap.Data {
+			authorities[host] = []byte(pem)
+		}
+		return Settings{HostCAs: authorities}, nil
+	}
+	tracking, err := trackingSettings(ref, configMap.Data)
+	return Settings{Tracking: tracking}, err
+}
+
+func trackingSettings(ref model.Ref, data map[string]string) (model.Tracking, error) {
+	const methodKey = "application.resourceTrackingMethod"
+	tracking := model.Tracking{LabelKey: data["application.instanceLabelKey"], Installation: data["installationID"]}
+	switch method := model.TrackingMethod(data[methodKey]); method {
+	case "", model.TrackAnnotation, model.TrackLabel, model.TrackBoth:
+		tracking.Method = method
+		return tracking, nil
+	default:
+		return tracking, fmt.Errorf("%s: %s is %q, not annotation, label or annotation+label; using annotation", ref, methodKey, method)
+	}
+}

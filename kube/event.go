@@ -1,0 +1,46 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"unwind/engine/model"
+)
+
+const maxEventMessage = 1024
+
+// Event records a Kubernetes Event about an object. For a cluster-scoped object
+// it goes in the default namespace, as Kubernetes requires.
+func (c *Client) Event(ctx context.Context, about model.Instance, warning bool, reason, message string) error {
+	namespace := cmp.Or(about.Ref.Namespace, metav1.NamespaceDefault)
+	path, err := c.path(model.KindEvent, "", namespace, "")
+	if err != nil {
+		return err
+	}
+	severity := "Normal"
+	if warning {
+		severity = "Warning"
+	}
+	now := metav1.Now()
+	body, err := json.Marshal(map[string]any{
+		"apiVersion": "v1", "kind": "Event",
+		"metadata": map[string]string{"generateName": "unwind-", "namespace": namespace},
+		"involvedObject": map[string]string{
+			"apiVersion": c.apiVersion(about.Ref.GroupKind), "kind": about.Ref.Kind,
+			"namespace": about.Ref.Namespace, "name": about.Ref.Name, "uid": string(about.UID),
+		},
+		"type": severity, "reason": reason, "message": strings.ToValidUTF8(message[:min(len(message), maxEventMessage)], ""),
+		"source": map[string]string{"component": FieldManager}, "reportingComponent": FieldManager,
+		"firstTimestamp": now, "lastTimestamp": now, "count": 1,
+	})
+	if err != nil {
+		return err
+	}
+	_, err = c.persist(ctx, request{method: http.MethodPost, path: path, body: body, accept: acceptMetadata})
+	return err
+}

@@ -1,0 +1,178 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"unwind/engine/model"
+)
+
+const (
+	metadataPageSize = 2000
+	bodyPageSize     = 500
+)
+
+// Query selects objects of one kind. An empty Namespace means all.
+type Query struct {
+	Kind      model.GroupKind
+	Namespace string
+	// Labels is a label selector.
+	Labels string
+	// Full reads bodies, not just metadata.
+	Full bool
+}
+
+func (q Query) values() url.Values {
+	values := url.Values{}
+	if q.Labels != "" {
+		values.Set("labelSelector", q.Labels)
+	}
+	return values
+}
+
+// Get reads an object's JSON. It is not found only when it is provably gone.
+func (c *Client) Get(ctx context.Context, ref model.Ref) (body []byte, found bool, err error) {
+	object, found, err := c.Read(ctx, ref, true)
+	return object.Body, found, err
+}
+
+// Read is Get for an object's metadata and, with full, its body.
+func (c *Client) Read(ctx context.Context, ref model.Ref, full bool) (object Object, found bool, err error) {
+	object, err = c.read(ctx, ref, full)
+	if IsUnserved(err) {
+		if err := c.Rediscover(ctx); err != nil {
+			return Object{}, false, err
+		}
+		object, err = c.read(ctx, ref, full)
+	}
+	if IsAbsent(err, ref.Name) || errors.Is(err, ErrUnserved) {
+		return Object{}, false, c.Verify(ctx)
+	}
+	return object, err == nil, err
+}
+
+func (c *Client) read(ctx context.Context, ref model.Ref, full bool) (Object, error) {
+	path, err := c.objectPath(ref, "")
+	if err != nil {
+		return Object{}, err
+	}
+	accept := acceptMetadata
+	if full {
+		accept = acceptJSON
+	}
+	body, err := c.get(ctx, path, accept, nil)
+	if err != nil {
+		return Object{}, err
+	}
+	object, err := c.decodeObject(ref.GroupKind, c.apiVersion(ref.GroupKind), body, full)
+	if err == nil && object.Ref.Name != ref.Name {
+		return Object{}, errNotAPI
+	}
+	return object, err
+}
+
+func (c *Client) apiVersion(kind model.GroupKind) string {
+	return groupVersion(kind.Group, c.API().Kinds[kind].Version)
+}
+
+// List reads the bodies of a kind. On a client that is limited to some
+// namespaces, an empty namespace means those.
+func (c *Client) List(ctx context.Context, kind model.GroupKind, namespace string, each func(meta model.Meta, body []byte) error) error {
+	for _, namespace := range c.Parts(kind, namespace) {
+		query := Query{Kind: kind, Namespace: namespace, Full: true}
+		if _, err := c.Select(ctx, query, func(o Object) error { return each(o.Meta, o.Body) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Select lists from the cluster's current state, never from a stale cache, a
+// page at a time, and gives the resourceVersion to watch from. What each was
+// given counts only if the error is nil.
+func (c *Client) Select(ctx context.Context, q Query, each func(Object) error) (version string, err error) {
+	size := metadataPageSize
+	if q.Full {
+		size = bodyPageSize
+	}
+	version, err = c.pages(ctx, q, size, "", each)
+	if err != nil {
+		return "", err
+	}
+	return version, c.confirm(ctx)
+}
+
+func (c *Client) pages(ctx context.Context, q Query, size int, from string, each func(Object) error) (version string, err error) {
+	for {
+		page, err := c.page(ctx, q, size, from, each)
+		if err != nil || page.Continue == "" {
+			return page.ResourceVersion, err
+		}
+		from = page.Continue
+	}
+}
+
+func (c *Client) page(ctx context.Context, q Query, size int, from string, each func(Object) error) (metav1.ListMeta, error) {
+	path, err := c.path(q.Kind, "", q.Namespace, "")
+	if err != nil {
+		return metav1.ListMeta{}, err
+	}
+	values := q.values()
+	values.Set("limit", strconv.Itoa(size))
+	if from != "" {
+		values.Set("continue", from)
+	}
+	accept, read := acceptMetadataList, c.metadataPage
+	if q.Full {
+		accept, read = acceptJSON, c.bodyPage
+	}
+	body, err := c.get(ctx, path, accept, values)
+	if err != nil {
+		return metav1.ListMeta{}, fmt.Errorf("listing %s: %w", q.Kind, err)
+	}
+	return read(q.Kind, body, each)
+}
+
+// Both readers insist on a list kind, so that a stray "{}" is not an empty list.
+func (c *Client) metadataPage(kind model.GroupKind, body []byte, each func(Object) error) (metav1.ListMeta, error) {
+	var list metav1.PartialObjectMetadataList
+	if named, err := decode(body, &list); err != nil || !strings.HasSuffix(cmp.Or(named, list.Kind), "List") {
+		return metav1.ListMeta{}, fmt.Errorf("listing %s: %w", kind, errNotAPI)
+	}
+	for i := range list.Items {
+		if err := each(c.object(kind, &list.Items[i].ObjectMeta)); err != nil {
+			return metav1.ListMeta{}, err
+		}
+	}
+	return list.ListMeta, nil
+}
+
+func (c *Client) bodyPage(kind model.GroupKind, body []byte, each func(Object) error) (metav1.ListMeta, error) {
+	var list struct {
+		APIVersion, Kind string
+		Metadata         metav1.ListMeta
+		Items            []json.RawMessage
+	}
+	// A CRD may call its list kind anything, but always has items.
+	if json.Unmarshal(body, &list) != nil || list.Kind == "" || list.Items == nil && !strings.HasSuffix(list.Kind, "List") {
+		return metav1.ListMeta{}, fmt.Errorf("listing %s: %w", kind, errNotAPI)
+	}
+	for _, item := range list.Items {
+		object, err := c.decodeObject(kind, list.APIVersion, item, true)
+		if err == nil {
+			err = each(object)
+		}
+		if err != nil {
+			return metav1.ListMeta{}, err
+		}
+	}
+	return list.Metadata, nil
+}
