@@ -147,7 +147,7 @@ func (a *ArgoCD) launch(options Options) error {
 	}
 	repoArgs := []string{
 		"--address=127.0.0.1", "--port=" + repo, "--metrics-address=127.0.0.1", "--metrics-port=" + repoMetrics,
-		"--redis=" + sandbox.Address(redis), "--disable-tls",
+		"--redis=" + sandbox.Address(redis), "--disable-tls", "--client-ca-path=",
 	}
 	controllerArgs := []string{
 		"--repo-server=" + sandbox.Address(repo), "--repo-server-plaintext", "--redis=" + sandbox.Address(redis), "--metrics-port=" + metrics,
