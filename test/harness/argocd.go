@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // This file stands in for Argo CD. It applies and marks, and never prunes. It
@@ -100,7 +101,7 @@ func (w *World) SyncApp(app Object) {
 func (w *World) Generate(set Object, apps ...Object) {
 	w.t.Helper()
 	for _, app := range apps {
-		w.applyAs("argocd-applicationset-controller", []Object{app.OwnedBy(w.Get(set))})
+		w.ApplyAs("argocd-applicationset-controller", app.OwnedBy(w.Get(set)))
 		w.SyncApp(app)
 	}
 	w.Patch(set, `status: {conditions: [{type: ErrorOccurred, status: "False"}, {type: ParametersGenerated, status: "True"},
@@ -114,7 +115,7 @@ func (w *World) syncTree(app Object, visited map[string]bool) {
 	}
 	visited[app.path()] = true
 	desired := w.desired(app)
-	w.destination(app).applyAs(argoManager, desired)
+	w.destination(app).ApplyAs(argoManager, desired...)
 	w.synced[app.path()] = append(w.synced[app.path()], desired...)
 	for _, o := range desired {
 		if o.GetKind() == "Application" {
@@ -190,4 +191,16 @@ func (w *World) Settle() {
 	w.t.Helper()
 	w.Sync()
 	w.Once(Done)
+}
+
+// RecordSync is Refresh, with the record of a sync that has just succeeded.
+func (w *World) RecordSync(app Object) {
+	w.t.Helper()
+	w.Refresh(app)
+	// Argo CD's times are whole seconds: round up, so that it follows the commit.
+	now := time.Now().Truncate(time.Second).Add(time.Second)
+	time.Sleep(time.Until(now))
+	w.Patch(app, fmt.Sprintf(`status: {history: [{id: 1, revision: %[1]q, deployedAt: %[2]q}],
+  operationState: {phase: Succeeded, startedAt: %[2]q, finishedAt: %[2]q, syncResult: {revision: %[1]q}}}`,
+		w.repoOf(app).Head(), now.UTC().Format(time.RFC3339)))
 }

@@ -8,14 +8,13 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"testing"
 
 	"unwind/test/controlplane"
 )
 
 // Binary gives the unwind under test: the one that UNWIND_TEST_BINARY names, or
 // else one built from this checkout, once, with its failure points.
-func Binary(t testing.TB) string {
+func Binary(t T) string {
 	t.Helper()
 	if path := os.Getenv("UNWIND_TEST_BINARY"); path != "" {
 		return path

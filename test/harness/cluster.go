@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,12 +29,12 @@ type Cluster struct {
 	User   controlplane.User
 	Client dynamic.Interface
 
-	t    testing.TB
+	t    T
 	mu   sync.Mutex
 	uids map[string]types.UID
 }
 
-func (w *World) connect(t testing.TB, name string, plane *controlplane.Plane) *Cluster {
+func (w *World) connect(t T, name string, plane *controlplane.Plane) *Cluster {
 	t.Helper()
 	client, err := dynamic.NewForConfig(plane.Admin("test").Config())
 	must(t, err)
@@ -63,7 +62,7 @@ func (c *Cluster) Resource(o Object) dynamic.ResourceInterface {
 // ExpectUntouched.
 func (c *Cluster) Apply(objects ...Object) {
 	c.t.Helper()
-	c.applyAs("kubectl", objects)
+	c.ApplyAs("kubectl", objects...)
 }
 
 // Borrow applies objects that would disturb other tests, until this one ends.
@@ -73,7 +72,8 @@ func (c *Cluster) Borrow(objects ...Object) {
 	c.Apply(objects...)
 }
 
-func (c *Cluster) applyAs(manager string, objects []Object) {
+// ApplyAs is Apply under a field manager's name.
+func (c *Cluster) ApplyAs(manager string, objects ...Object) {
 	c.t.Helper()
 	for _, containers := range []bool{true, false} {
 		var group errgroup.Group

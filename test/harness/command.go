@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
 	"unwind/engine/model"
@@ -28,7 +27,7 @@ type Result struct {
 	Code           int
 	Stdout, Stderr string
 
-	t testing.TB
+	t T
 }
 
 // Output is all that the command printed.
@@ -58,8 +57,16 @@ func (r Result) JSON(into any) {
 	}
 }
 
+// Report decodes the standard output of a reading command.
+func (r Result) Report() Report {
+	r.t.Helper()
+	report := Report{t: r.t}
+	r.JSON(&report.Report)
+	return report
+}
+
 // ExpectText checks that text has each phrase.
-func ExpectText(t testing.TB, text string, phrases ...string) {
+func ExpectText(t T, text string, phrases ...string) {
 	t.Helper()
 	for _, phrase := range phrases {
 		if !strings.Contains(text, phrase) {
@@ -103,9 +110,7 @@ func (w *World) Once(code int) Result {
 // Report runs a reading command with -o json.
 func (w *World) Report(args ...string) Report {
 	w.t.Helper()
-	report := Report{t: w.t}
-	w.Try(append(args, "-o", "json")...).JSON(&report.Report)
-	return report
+	return w.Try(append(args, "-o", "json")...).Report()
 }
 
 // Status runs `unwind status`.
@@ -140,7 +145,7 @@ func (w *World) Approve(item Item) {
 type Process struct {
 	Cmd *exec.Cmd
 
-	t              testing.TB
+	t              T
 	stdout, stderr syncBuffer
 	ended          chan struct{}
 }

@@ -68,7 +68,7 @@ func (w *World) Pod(name string) Object {
 // Claim builds a PersistentVolumeClaim that binds to no other test's volume.
 func (w *World) Claim(name string) Object {
 	return w.Object("v1", "PersistentVolumeClaim", name).Set("spec",
-		"{storageClassName: %s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}", w.ID)
+		"{storageClassName: %q, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}", w.ID)
 }
 
 // Ingress builds an Ingress whose TLS Secret is NAME-tls.

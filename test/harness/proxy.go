@@ -9,7 +9,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"sync/atomic"
-	"testing"
 
 	"k8s.io/client-go/rest"
 
@@ -32,6 +31,7 @@ func Answer(code int, body string) Fault {
 type Proxy struct {
 	URL string
 
+	next   http.Handler
 	server *httptest.Server
 	fault  atomic.Pointer[Fault]
 }
@@ -42,12 +42,15 @@ func (p *Proxy) Inject(fault Fault) { p.fault.Store(&fault) }
 // Heal ends the fault.
 func (p *Proxy) Heal() { p.fault.Store(nil) }
 
+// Swallow passes a request on and drops the reply, for use in a Fault.
+func (p *Proxy) Swallow(r *http.Request) { p.next.ServeHTTP(httptest.NewRecorder(), r) }
+
 // Cut closes the open connections, and so ends every watch.
 func (p *Proxy) Cut() { p.server.CloseClientConnections() }
 
-func newProxy(t testing.TB, next http.Handler, cert *controlplane.KeyPair) *Proxy {
+func newProxy(t T, next http.Handler, cert *controlplane.KeyPair) *Proxy {
 	t.Helper()
-	p := &Proxy{}
+	p := &Proxy{next: next}
 	p.server = serve(t, cert, func(w http.ResponseWriter, r *http.Request) {
 		if fault := p.fault.Load(); fault == nil || !(*fault)(w, r) {
 			next.ServeHTTP(w, r)
@@ -84,7 +87,7 @@ func (w *World) ProxyAPI() *Proxy {
 var quiet = log.New(io.Discard, "", 0)
 
 // serve serves on loopback until the test ends, with TLS if there is a cert.
-func serve(t testing.TB, cert *controlplane.KeyPair, handler http.HandlerFunc) *httptest.Server {
+func serve(t T, cert *controlplane.KeyPair, handler http.HandlerFunc) *httptest.Server {
 	t.Helper()
 	server := httptest.NewUnstartedServer(handler)
 	server.Config.ErrorLog = quiet

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -24,7 +23,7 @@ type Repo struct {
 	// URL is how Applications and the config name it; Dir is where it is.
 	URL, Dir string
 
-	t     testing.TB
+	t     T
 	dirty bool
 }
 

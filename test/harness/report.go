@@ -3,7 +3,6 @@ package harness
 import (
 	"fmt"
 	"strings"
-	"testing"
 
 	"unwind/engine/model"
 )
@@ -11,13 +10,13 @@ import (
 // Report is the JSON of plan, status, orphans or history.
 type Report struct {
 	model.Report
-	t testing.TB
+	t T
 }
 
 // Item is one object of a report.
 type Item struct {
 	model.Item
-	t testing.TB
+	t T
 }
 
 // Says checks that the item's detail or next command has each phrase.

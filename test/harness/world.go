@@ -30,6 +30,17 @@ import (
 	"unwind/test/controlplane"
 )
 
+// T is the part of testing.TB that the harness uses, so that a program can too.
+type T interface {
+	Cleanup(func())
+	Errorf(format string, args ...any)
+	Failed() bool
+	Fatal(args ...any)
+	Fatalf(format string, args ...any)
+	Helper()
+	Logf(format string, args ...any)
+}
+
 // World is one test's own installation: a repository, an Argo CD namespace, a
 // namespace for workloads, and a config and state for unwind.
 type World struct {
@@ -101,19 +112,30 @@ func TwoClusters(t *testing.T) (w *World, edge *Cluster) {
 }
 
 // On gives a world on a control plane of the caller's.
-func On(t testing.TB, plane *controlplane.Plane) *World {
+func On(t T, plane *controlplane.Plane) *World {
+	t.Helper()
+	return newWorld(t, plane, "t"+strings.ToLower(rand.Text()[:6]))
+}
+
+// Sole is On for a control plane's only world, whose names can be plain.
+func Sole(t T, plane *controlplane.Plane) *World {
+	t.Helper()
+	return newWorld(t, plane, "")
+}
+
+func newWorld(t T, plane *controlplane.Plane, id string) *World {
 	t.Helper()
 	// Not t.TempDir, whose path can be too long for a socket.
 	dir, err := os.MkdirTemp("", "unwind-")
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 
-	id := "t" + strings.ToLower(rand.Text()[:6])
 	w := &World{
-		ID: id, NS: "work-" + id, ArgoNS: "argocd-" + id, Dir: dir,
+		ID: id, Dir: dir,
 		repos: map[string]*Repo{}, destinations: map[string]*Cluster{},
 		renders: map[string][]Object{}, synced: map[string][]Object{},
 	}
+	w.NS, w.ArgoNS = w.Unique("work"), w.Unique("argocd")
 	w.Cluster = w.connect(t, "prod", plane)
 	w.destinations[InCluster] = w.Cluster
 	w.Repo = w.NewRepo("platform")
@@ -137,7 +159,7 @@ func (w *World) AddCluster(name string, plane *controlplane.Plane) *Cluster {
 }
 
 // Unique makes a name that no other test uses, for a cluster-scoped object.
-func (w *World) Unique(name string) string { return name + "-" + w.ID }
+func (w *World) Unique(name string) string { return strings.TrimSuffix(name+"-"+w.ID, "-") }
 
 // File writes a private file in the world's directory, and gives its path.
 func (w *World) File(name, content string) string {
@@ -147,7 +169,7 @@ func (w *World) File(name, content string) string {
 	return path
 }
 
-func occupy(t testing.TB, slots chan struct{}) {
+func occupy(t T, slots chan struct{}) {
 	slots <- struct{}{}
 	t.Cleanup(func() { <-slots })
 }
@@ -158,7 +180,7 @@ type lazyPlane struct {
 	err   error
 }
 
-func (l *lazyPlane) get(t testing.TB) *controlplane.Plane {
+func (l *lazyPlane) get(t T) *controlplane.Plane {
 	l.once.Do(func() { l.plane, l.err = controlplane.Start() })
 	must(t, l.err)
 	return l.plane
@@ -170,7 +192,7 @@ func (l *lazyPlane) stop() {
 	}
 }
 
-func must(t testing.TB, err error) {
+func must(t T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

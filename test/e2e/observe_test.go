@@ -1,0 +1,40 @@
+package e2e
+
+import (
+	"testing"
+
+	"unwind/test/harness"
+)
+
+func TestObservingWritesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.Config.Mode = ""
+	web, widget := w.Deployment("web"), w.Widget("widget").Finalized(harness.Cleanup)
+	shop := w.Declare(w.App("shop").Finalized(harness.Cascade), web, widget)
+	w.Settle()
+
+	w.RemoveApp("shop")
+	item := blocked(w).ExpectOnly("delete", shop, widget, web)
+	w.Delete(widget)
+	daemon := impatient(w)
+	daemon.AwaitPass()
+	for _, command := range [][]string{{"plan"}, {"orphans"}, {"doctor"}, {"sync"}, {"approve", string(item.ID)}} {
+		w.Try(command...)
+	}
+	for _, command := range [][]string{
+		{"restore", string(item.ID)}, {"detach"}, {"release", widget.Selector(), "-n", w.NS, "--finalizer", harness.Cleanup},
+	} {
+		w.Try(command...).Exits(failed).Says("enforce")
+	}
+	daemon.AwaitPass()
+	daemon.Stop()
+	if writes := w.Writes(); len(writes) > 0 || len(w.Requests()) == 0 {
+		t.Fatalf("of %d requests, these are writes: %q", len(w.Requests()), writes)
+	}
+
+	w.Unfinalize(widget)
+	w.Config.Safety.StuckAfter = ""
+	w.Env = []string{"UNWIND_MODE=enforce"}
+	w.Once(done)
+	w.ExpectDeleted(shop, web)
+}

@@ -1,0 +1,84 @@
+package e2e
+
+import (
+	"os"
+	"testing"
+
+	"unwind/test/harness"
+)
+
+func TestGhostsOfAnAppRemovedLongAgo(t *testing.T) {
+	w := newWorld(t)
+	web := w.Deployment("web").Set("spec.replicas", "2").
+		Set("spec.template.spec.containers", "[{name: main, image: example.invalid/app, resources: {requests: {cpu: 250m}}}]")
+	service, data := w.Service("web"), w.Claim("data")
+	shop := w.AddApp("shop", web, service, data)
+	w.Sync()
+	w.RemoveApp("shop")
+	commit := w.Repo.Commit("Close the shop")
+	w.Delete(shop)
+	w.Repo.Commit("Something else")
+	w.Apply(w.Mark(shop, w.ConfigMap("of-another-argo-cd")).Annotated("argocd.argoproj.io/installation-id", "other"))
+
+	// With nothing but a kubeconfig.
+	bare := w.Command()
+	bare.Args = []string{"unwind", "orphans", "--argocd-namespace", w.ArgoNS, "-o", "json"}
+	bare.Env = append(bare.Env, "KUBECONFIG="+w.User.Kubeconfig())
+	check(t, os.Remove(w.ConfigFile()))
+	w.Spawn(bare).Wait().Exits(done).Report().ExpectOnly("hold/orphan", web, service, data)
+	if writes := w.Writes(); len(writes) > 0 {
+		t.Errorf("orphans wrote: %q", writes)
+	}
+
+	w.Once(done)
+	w.ExpectNoDeletes()
+	item := w.Report("orphans").ExpectOnly("hold/orphan", service, data, web)
+	if item.App != "shop" || item.Commit == nil || item.Holds == nil || item.Holds.Replicas != 2 || item.Holds.MilliCPU != 500 {
+		t.Errorf("the Deployment is listed as %+v, holding %+v", item.Item, item.Holds)
+	}
+	w.Run("orphans").Says(commit[:7], harness.Author)
+
+	// Approved orphans still meet the other guards.
+	w.Approve(item)
+	blocked(w).ExpectOnly("hold/data", data)
+	w.ExpectDeleted(web, service)
+}
+
+func TestObjectAddedAndRevertedWhileDown(t *testing.T) {
+	w := newWorld(t)
+	x, y := w.ConfigMap("x"), w.ConfigMap("y")
+	shop := w.AddApp("shop", x)
+	w.Settle()
+
+	w.Fill(shop, x, y)
+	w.Sync()
+	w.Repo.Revert()
+	w.Once(done)
+	w.Report("orphans").ExpectOnly("hold/orphan", y)
+	w.ExpectNoDeletes()
+}
+
+func TestHelmReleaseWithTheSameLabelIsNoOrphan(t *testing.T) {
+	w := newWorld(t)
+	label := w.ID + ".example.com/instance"
+	w.SetTracking(harness.Tracking{Method: "label", LabelKey: label})
+	ghost := w.Mark(w.App("shop"), w.ConfigMap("ghost"))
+	release := w.ConfigMap("release").Labelled(label, "redis").Labelled("app.kubernetes.io/managed-by", "Helm").
+		Annotated("meta.helm.sh/release-name", "redis").Annotated("meta.helm.sh/release-namespace", w.NS)
+	w.ApplyAs("argocd-controller", ghost)
+	w.ApplyAs("helm", release)
+	w.Settle()
+
+	w.Report("orphans").ExpectOnly("hold/orphan", ghost)
+}
+
+func TestOrphansOfAnUnreadableAppAreNotOffered(t *testing.T) {
+	w := newWorld(t)
+	settings := w.ConfigMap("settings")
+	w.AddApp("shop", settings)
+	w.Sync()
+
+	w.Repo.Write("shop/manifests.yaml", harness.Manifest(settings)+"oops: [\n")
+	w.Once(failed)
+	w.Report("orphans").ExpectAbsent(settings)
+}
