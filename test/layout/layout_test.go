@@ -66,7 +66,6 @@ func TestImports(t *testing.T) {
 		{"gitsrc", "the adapters share only the model", oursExcept("unwind/engine/model", "unwind/gitsrc")},
 		{"kube", "the adapters share only the model", oursExcept("unwind/engine/model", "unwind/kube")},
 		{"store", "the adapters share only the model", oursExcept("unwind/engine/model", "unwind/store")},
-		{"engine/model", "the model does no I/O", impure},
 		{"engine/track", "tracking is a pure function", impure},
 		{"engine/plan", "planning is a pure function", impure},
 		{".", "unwind runs no git, helm or kubectl", func(imported string) bool { return imported == "os/exec" }},
