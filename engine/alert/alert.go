@@ -22,7 +22,12 @@ const (
 	Finished Type = "finished"
 )
 
-const maxItems = 10
+const (
+	maxItems = 10
+	// maxStuck is how many stuck objects of one removal get an alert each. The rest
+	// share one, or a cluster that is down would send thousands.
+	maxStuck = 20
+)
 
 // Alert is the body of the generic webhook.
 type Alert struct {
@@ -55,19 +60,26 @@ func alertsIn(r model.Report) []Alert {
 		return Alert{Key: key, Type: t, Time: r.Time, Mode: r.Mode, ID: id, Title: s.Title, Items: []model.Item{}}
 	}
 	var alerts []Alert
-	holds := map[model.RemovalID]int{}
+	places, stuck := map[[2]string]int{}, map[model.RemovalID]int{}
+	share := func(t Type, item model.Item) {
+		key := [2]string{string(t), string(item.ID)}
+		if _, ok := places[key]; !ok {
+			places[key], alerts = len(alerts), append(alerts, start(t, item.ID))
+		}
+		alerts[places[key]].add(item)
+	}
 	for _, item := range r.Items {
 		switch {
+		case item.Action == model.Stuck && stuck[item.ID] == maxStuck:
+			share(Stuck, item)
 		case item.Action == model.Stuck:
+			stuck[item.ID]++
 			a := start(Stuck, item.ID)
 			a.Key = "stuck/" + cmp.Or(string(item.UID), item.Cluster+"/"+item.Object().String())
 			a.add(item)
 			alerts = append(alerts, a)
 		case item.Action == model.Hold && item.Reason != model.ReasonOrphan:
-			if _, ok := holds[item.ID]; !ok {
-				holds[item.ID], alerts = len(alerts), append(alerts, start(Held, item.ID))
-			}
-			alerts[holds[item.ID]].add(item)
+			share(Held, item)
 		}
 	}
 	for _, s := range r.Removals {

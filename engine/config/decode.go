@@ -116,7 +116,6 @@ func fields(block reflect.Type) []field {
 }
 
 func setScalar(into reflect.Value, text string) error {
-	text = strings.TrimRight(text, "\r\n")
 	if into.Kind() != reflect.String {
 		text = strings.TrimSpace(text)
 	}

@@ -35,7 +35,7 @@ func (l *loader) override(f *file, flags Flags) {
 			return
 		}
 		l.origins[key] = origin{override: from}
-		if err := setScalar(into, layers.GetString(key)); err != nil {
+		if err := setScalar(into, strings.TrimSpace(layers.GetString(key))); err != nil {
 			l.fail(key, "%v", err)
 		}
 	})

@@ -16,7 +16,7 @@ var misnomers = map[string]string{
 // suggest says what to write in place of an unknown key.
 func suggest(name string, known []field) string {
 	names := make([]string, len(known))
-	best, bestDistance := "", 1+min(2, len(name)/3)
+	best, bestDistance := "", 1+min(2, (len(name)+1)/3)
 	for i, f := range known {
 		names[i] = f.name
 		if d := editDistance(strings.ToLower(name), strings.ToLower(f.name)); d < bestDistance {

@@ -18,7 +18,8 @@ const maxComment = 60_000
 // loses rows, and then apps, with what is held going last; the totals stay whole.
 func Markdown(w io.Writer, r model.Report) error {
 	head, graph := markdownHead(r), mermaid(r.Items)
-	room := maxComment - len(head) - len(graph)
+	const lastLine = 100
+	room := maxComment - len(head) - len(graph) - lastLine
 	groups, name := byApp(where(r.Items, func(i model.Item) bool { return !isOrphan(i) })), namer(r.Items)
 	var body string
 	for _, rows := range []int{math.MaxInt, 200, 100, 50, 20, 10, 3, 0} {
