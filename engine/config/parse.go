@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,7 +38,7 @@ func parse(path string) (*yaml.Node, error) {
 		}
 		switch {
 		case err != nil:
-			return nil, syntaxError(path, err)
+			return nil, syntaxError(path, data, err)
 		case content == nil:
 		case root != nil:
 			return nil, fmt.Errorf("%s:%d: a second YAML document starts here; remove the --- and keep one", path, doc.Line)
@@ -60,7 +61,21 @@ func read(path string) ([]byte, error) {
 	return data, err
 }
 
-func syntaxError(path string, err error) error {
+// slips are what an editor or a paste puts in, and the parser's message does not name.
+var slips = map[string]*regexp.Regexp{
+	"the line is indented with a tab; use spaces":        regexp.MustCompile(`^ *\t\s*[^#\s]`),
+	"the line has a no-break space; use an ordinary one": regexp.MustCompile(`^[^#]*\x{a0}`),
+	"the line is a Markdown fence; remove it":            regexp.MustCompile("^```"),
+}
+
+func syntaxError(path string, data []byte, err error) error {
+	for i, line := range bytes.Split(data, []byte("\n")) {
+		for advice, slip := range slips {
+			if slip.Match(line) {
+				return fmt.Errorf("%s:%d: %s", path, i+1, advice)
+			}
+		}
+	}
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	if typeErr := new(yaml.TypeError); errors.As(err, &typeErr) {
 		message = typeErr.Errors[0]
