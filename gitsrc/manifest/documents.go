@@ -123,7 +123,7 @@ var fixedProblem = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?:did not find|
 func (p *parser) failYAML(err error, c chunk) {
 	message := err.Error()
 	switch parts := fixedProblem.FindStringSubmatch(message); {
-	case strings.Contains(message, "excessive aliasing"):
+	case strings.Contains(message, "excessive aliasing") || strings.Contains(message, "contains itself"):
 		p.refuse(c.contentLine, "over the limit on YAML aliases: nearly all of the document comes from them")
 	case strings.Contains(message, "exceeded max depth"):
 		p.refuse(c.contentLine, errTooDeep.Error())
