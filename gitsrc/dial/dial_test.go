@@ -1,0 +1,119 @@
+package dial
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"unwind/engine/model"
+)
+
+func TestSelect(t *testing.T) {
+	credentials := []model.Credential{
+		{URL: "https://git.example.com", Prefix: true, Username: "host"},
+		{URL: "https://git.example.com/team/", Prefix: true, Username: "team"},
+		{URL: "https://git.example.com/team/app.git", Username: "shared"},
+		{URL: "https://git.example.com/team/app", Project: "red", Username: "red"},
+		{URL: "https://git.example.com/team/listed"},
+		{URL: "git@git.example.com:team", Prefix: true, Username: "ssh"},
+		{URL: "", Prefix: true, Username: "blank"},
+	}
+	for _, c := range []struct{ url, project, want string }{
+		{"https://git.example.com/other/x", "", "host"},
+		{"https://GIT.example.com/team/x.git", "", "team"},
+		{"https://git.example.com/team-b/x", "", "host"},
+		{"https://git.example.com/team/app", "blue", "shared"},
+		{"https://git.example.com/team/app.git/", "red", "red"},
+		{"https://git.example.com/team/listed", "", "team"},
+		{"ssh://git@git.example.com/team/x.git", "", "ssh"},
+		{"https://git.example.com.evil.test/team/x", "", ""},
+		{"https://git.example.com@evil.test/team/x", "", ""},
+		{"https://git.example.com:8443/team/x", "", ""},
+		{"http://git.example.com/team/x", "", ""},
+		{"https://git.example.com/team/%2e%2e/other/x", "", ""},
+	} {
+		if got := Select(credentials, c.url, c.project).Username; got != c.want {
+			t.Errorf("%s for %q: got %q, want %q", c.url, c.project, got, c.want)
+		}
+	}
+}
+
+func TestRedact(t *testing.T) {
+	for text, want := range map[string]string{
+		"https://user:secret@host/x":             "https://host/x",
+		"https://token@host/x":                   "https://host/x",
+		"https://user:se/cr@et@host/x":           "https://host/x",
+		"get \"https://host/x?sig=secret\": EOF": "get \"https://host/x\": EOF",
+		"ssh://git:secret@host/x":                "ssh://host/x",
+		"ssh://git@host:22/x":                    "ssh://git@host:22/x",
+		"git@host:x.git":                         "git@host:x.git",
+		"oci://host:5000/x@sha256:abc":           "oci://host:5000/x@sha256:abc",
+	} {
+		if got := Redact(text); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestFailuresBackOffUnlessUrgent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, attempts := New(), 0
+		defer d.Close()
+		try := func(urgent bool) {
+			_, err := Try(t.Context(), d, "key", urgent, time.Second, func(context.Context) (int, error) { attempts++; return 0, errors.New("down") })
+			if err == nil {
+				t.Fatal("a failure became a success")
+			}
+		}
+		try(false)
+		for i, wait := range []time.Duration{500, 1000, 2000, 4000, 8000, 16000, 30000, 30000} {
+			time.Sleep((wait - 1) * time.Millisecond)
+			try(false)
+			time.Sleep(time.Millisecond)
+			if try(false); attempts != i+2 {
+				t.Fatalf("%d attempts after a back-off of %d ms, want %d", attempts, wait, i+2)
+			}
+		}
+		if try(true); attempts != 10 {
+			t.Error("an urgent look was made to wait")
+		}
+	})
+}
+
+func TestAHungServerDelaysOnlyTheFirstCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := New()
+		defer d.Close()
+		latency := time.Hour
+		try := func() (time.Duration, error) {
+			start, wait := time.Now(), latency
+			_, err := Try(t.Context(), d, "key", false, ListTimeout, func(ctx context.Context) (int, error) {
+				select {
+				case <-ctx.Done():
+				case <-time.After(wait):
+				}
+				return 0, ctx.Err()
+			})
+			return time.Since(start), err
+		}
+		if took, err := try(); took != ListTimeout || err == nil {
+			t.Fatal(took, err)
+		}
+		for range 30 {
+			time.Sleep(5 * time.Second)
+			if took, err := try(); took > briefPatience || err == nil {
+				t.Fatal(took, err)
+			}
+		}
+		// It comes back slower than a caller waits for a failing server.
+		latency = 5 * time.Second
+		time.Sleep(time.Minute)
+		_, _ = try()
+		time.Sleep(latency)
+		if _, err := try(); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
