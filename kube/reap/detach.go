@@ -14,14 +14,14 @@ import (
 
 // detach takes finalizers off. Admission can put one back within the same
 // request, so only the reply says whether it worked.
-func (r *runner) detach(ctx context.Context, step model.Step) error {
+func (r *runner) detach(ctx context.Context, step model.Step) (kube.Object, error) {
 	before, err := r.current(ctx, step)
 	if err != nil {
-		return err
+		return before, err
 	}
 	kept := slices.DeleteFunc(slices.Clone(before.Finalizers), func(f string) bool { return slices.Contains(step.Finalizers, f) })
 	if len(kept) == len(before.Finalizers) {
-		return nil
+		return before, nil
 	}
 	var patch struct {
 		Metadata struct {
@@ -33,21 +33,21 @@ func (r *runner) detach(ctx context.Context, step model.Step) error {
 	patch.Metadata.UID, patch.Metadata.Version, patch.Metadata.Finalizers = step.UID, step.Version, kept
 	body, err := json.Marshal(patch)
 	if err != nil {
-		return err
+		return before, err
 	}
 	after, err := r.client.Write(ctx, kube.Write{
 		Method: http.MethodPatch, Ref: step.Ref, ContentType: "application/merge-patch+json", Body: body,
 		Gate: func() bool { return r.allowed(step) },
 	})
 	if err != nil {
-		return err
+		return before, err
 	}
 	for _, finalizer := range after.Finalizers {
 		if !slices.Contains(kept, finalizer) && slices.ContainsFunc(step.Finalizers, variantOf(finalizer)) {
-			return &stop{model.Sticky, fmt.Sprintf("admission put the finalizer %s back", finalizer)}
+			return after, &stop{model.Sticky, fmt.Sprintf("admission put the finalizer %s back", finalizer)}
 		}
 	}
-	return nil
+	return after, nil
 }
 
 // variantOf matches "name" and "name/background" alike: either starts a cascade.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -76,13 +77,14 @@ func (s *stop) Error() string { return s.message }
 func (r *runner) write(ctx context.Context, step model.Step) error {
 	switch step.Op {
 	case model.OpDelete:
-		return r.delete(ctx, step, metav1.DeletePropagationBackground)
+		return r.deleteInBackground(ctx, step)
 	case model.OpOrphan:
 		return r.delete(ctx, step, metav1.DeletePropagationOrphan)
 	case model.OpRescue:
 		return r.rescue(ctx, step)
 	case model.OpDetach:
-		return r.detach(ctx, step)
+		_, err := r.detach(ctx, step)
+		return err
 	}
 	return errors.New("the step has an unknown operation")
 }
@@ -104,6 +106,24 @@ func (r *runner) delete(ctx context.Context, step model.Step, policy metav1.Dele
 	return err
 }
 
+// deleteInBackground works around the API server: when a DELETE would take off
+// an object's last finalizer, foregroundDeletion or orphan, the server passes
+// the resourceVersion precondition, blanks it, and then fails it. A patch with
+// the same preconditions makes the same change.
+func (r *runner) deleteInBackground(ctx context.Context, step model.Step) error {
+	err := r.delete(ctx, step, metav1.DeletePropagationBackground)
+	if kube.Code(err) != http.StatusConflict || !strings.Contains(err.Error(), "ResourceVersion in precondition: ,") {
+		return err
+	}
+	step.Finalizers = []string{metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents}
+	after, err := r.detach(ctx, step)
+	if err != nil || !after.Deleted.IsZero() {
+		return err
+	}
+	step.Version = after.Version
+	return r.delete(ctx, step, metav1.DeletePropagationBackground)
+}
+
 // rescue cannot start a deletion: it reads that this UID is terminating, which
 // is never undone, and the DELETE is conditional on that UID.
 func (r *runner) rescue(ctx context.Context, step model.Step) error {
@@ -114,7 +134,7 @@ func (r *runner) rescue(ctx context.Context, step model.Step) error {
 	if object.Deleted.IsZero() {
 		return &stop{model.Changed, step.Ref.String() + " is not terminating"}
 	}
-	return r.delete(ctx, step, metav1.DeletePropagationBackground)
+	return r.deleteInBackground(ctx, step)
 }
 
 // current reads the step's object, which must be as the plan saw it.
