@@ -61,8 +61,10 @@ func TestForegroundDeletionIsRescued(t *testing.T) {
 
 	w.RemoveApp("shop")
 	w.Start()
-	w.AwaitGone(ingress)
-	w.ExpectDeleted(shop, ingress)
+	w.AwaitGone(shop, ingress)
+	if deletes := w.Deletes(ingress); len(deletes) == 0 {
+		t.Error("it went without unwind's help, so this test shows nothing")
+	}
 }
 
 func TestApplicationDeletedByHandIsRescuedButNotFinished(t *testing.T) {
@@ -80,6 +82,8 @@ func TestApplicationDeletedByHandIsRescuedButNotFinished(t *testing.T) {
 	daemon := impatient(w)
 	w.AwaitGone(ingress)
 	daemon.AwaitPass()
-	w.ExpectDeleted(ingress)
+	if all, rescues := w.Deletes(), w.Deletes(ingress); len(rescues) == 0 || len(all) > len(rescues) {
+		t.Errorf("want a DELETE of the Ingress alone, got %q", all)
+	}
 	w.ExpectUntouched(settings)
 }

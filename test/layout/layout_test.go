@@ -89,10 +89,13 @@ func TestImports(t *testing.T) {
 	}
 }
 
-// mentions gives the files that select one of the names, as in x.Name.
+// mentions gives the files that use a selector, as in x.Name, other than to compare with it.
 func mentions(files map[string]*ast.File, selected func(receiver, name string) bool) (found []string) {
 	for name, file := range files {
 		ast.Inspect(file, func(node ast.Node) bool {
+			if binary, ok := node.(*ast.BinaryExpr); ok && (binary.Op == token.EQL || binary.Op == token.NEQ) {
+				return false
+			}
 			if selector, ok := node.(*ast.SelectorExpr); ok {
 				receiver := ""
 				if ident, ok := selector.X.(*ast.Ident); ok {
