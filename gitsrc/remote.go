@@ -3,12 +3,14 @@ package gitsrc
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
@@ -22,6 +24,7 @@ import (
 const (
 	maxListingSize = 64 << 20
 	maxPackSize    = 2 << 30
+	maxSilence     = time.Minute
 )
 
 // remote is a server as one look sees it: its refs are listed once, and only
@@ -115,12 +118,29 @@ func (r *remote) download(ctx context.Context, wanted []plumbing.Hash) error {
 	if wanted = r.store.lacking(wanted); len(wanted) == 0 {
 		return nil
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(maxSilence, cancel)
+	err := r.receive(ctx, wanted, silence)
+	if !silence.Stop() && err != nil {
+		return fmt.Errorf("the server sent nothing for %s", maxSilence)
+	} else if err != nil {
+		return err
+	}
+	if len(r.store.lacking(wanted)) > 0 {
+		return errors.New("the revision changed while it was being fetched")
+	}
+	return nil
+}
+
+func (r *remote) receive(ctx context.Context, wanted []plumbing.Hash, silence *time.Timer) error {
 	server, offer, err := r.greet(ctx)
 	if err != nil {
 		return err
 	}
 	defer server.close()
 	tips := r.store.tips()
+	wanted = r.onOffer(wanted, offer)
 	request, err := packRequest(offer.Capabilities, wanted, tips)
 	if err != nil {
 		return err
@@ -129,11 +149,41 @@ func (r *remote) download(ctx context.Context, wanted []plumbing.Hash) error {
 	if err != nil {
 		return err
 	}
-	pack, err := skipAcknowledgements(bufio.NewReader(reply))
+	pack, err := skipAcknowledgements(bufio.NewReader(heartbeat{reply, silence}))
 	if err != nil {
 		return err
 	}
 	return r.store.addPack(pack, append(wanted, tips...))
+}
+
+// onOffer replaces each commit whose branch has moved since it was listed by the
+// new tip, which brings it along: servers refuse what they no longer advertise.
+func (r *remote) onOffer(wanted []plumbing.Hash, offer *packp.AdvRefs) []plumbing.Hash {
+	moved := map[plumbing.Hash]plumbing.Hash{}
+	for name, now := range offer.References {
+		if listed := r.refs[plumbing.ReferenceName(name)]; listed != nil && moved[listed.Hash()] != listed.Hash() {
+			moved[listed.Hash()] = now
+		}
+	}
+	current := slices.Clone(wanted)
+	for i, id := range wanted {
+		current[i] = cmp.Or(moved[id], id)
+	}
+	return current
+}
+
+// heartbeat puts off a timer for as long as data arrives.
+type heartbeat struct {
+	from  io.Reader
+	timer *time.Timer
+}
+
+func (h heartbeat) Read(p []byte) (int, error) {
+	n, err := h.from.Read(p)
+	if n > 0 {
+		h.timer.Reset(maxSilence)
+	}
+	return n, err
 }
 
 // packRequest asks for a pack in one round. It never asks for a thin pack,

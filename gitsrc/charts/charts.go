@@ -10,6 +10,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -20,8 +21,9 @@ import (
 
 // The limits on downloads.
 const (
-	maxArchiveSize = 32 << 20
-	maxIndexSize   = 128 << 20
+	maxArchiveSize  = 32 << 20
+	maxIndexSize    = 128 << 20
+	downloadTimeout = 2 * time.Minute
 )
 
 // Chart names a chart as an app of Project asks for it. Version may be a range.

@@ -145,8 +145,6 @@ func (l *Look) get(ctx context.Context, target dial.Target, url string, limit in
 	})
 }
 
-const downloadTimeout = 2 * time.Minute
-
 // settledTime drops a recent Last-Modified, which counts only whole seconds and
 // so could hide a second change.
 func settledTime(header string) string {

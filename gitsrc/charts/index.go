@@ -1,6 +1,7 @@
 package charts
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -83,31 +84,62 @@ func (x *index) releases(file File, name string) (map[string]Release, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.digest != file.Digest {
+		x.digest, x.charts = file.Digest, map[string]map[string]Release{}
+	}
+	if x.charts[name] == nil {
 		data, err := file.Read()
 		if err != nil {
 			return nil, err
 		}
-		var parsed struct {
-			Entries map[string][]struct {
-				Version, Digest string
-				URLs            []string
-			}
+		releases, err := parseIndex(excerpt(data, name), name)
+		if len(releases) == 0 {
+			releases, err = parseIndex(data, name)
 		}
-		if yaml.Unmarshal(data, &parsed) != nil || parsed.Entries == nil {
-			return nil, errors.New("index.yaml is not the index of a chart repository")
+		if err != nil {
+			return nil, err
 		}
-		x.digest, x.charts = file.Digest, map[string]map[string]Release{}
-		for name, entries := range parsed.Entries {
-			x.charts[name] = make(map[string]Release, len(entries))
-			for _, e := range slices.Backward(entries) {
-				x.charts[name][e.Version] = Release{Version: e.Version, Digest: strings.TrimPrefix(e.Digest, "sha256:"), url: append(e.URLs, "")[0]}
-			}
-		}
+		x.charts[name] = releases
 	}
 	if len(x.charts[name]) == 0 {
 		return nil, errors.New("the repository has no such chart")
 	}
 	return x.charts[name], nil
+}
+
+// excerpt cuts one chart out of an index that is laid out as Helm writes it.
+// Parsing a large repository's whole index takes seconds and hundreds of megabytes.
+func excerpt(data []byte, name string) []byte {
+	heading := "\n  " + name + ":\n"
+	_, rest, found := bytes.Cut(data, []byte(heading))
+	if !found {
+		return nil
+	}
+	size := 0
+	for line := range bytes.Lines(rest) {
+		content := bytes.TrimSpace(line)
+		if len(content) > 0 && content[0] != '#' && !bytes.HasPrefix(line, []byte("   ")) && !bytes.HasPrefix(line, []byte("  -")) {
+			break
+		}
+		size += len(line)
+	}
+	return append([]byte("entries:"+heading), rest[:size]...)
+}
+
+func parseIndex(data []byte, name string) (map[string]Release, error) {
+	var parsed struct {
+		Entries map[string][]struct {
+			Version, Digest string
+			URLs            []string
+		}
+	}
+	if yaml.Unmarshal(data, &parsed) != nil || parsed.Entries == nil {
+		return nil, errors.New("index.yaml is not the index of a chart repository")
+	}
+	releases := map[string]Release{}
+	for _, e := range slices.Backward(parsed.Entries[name]) {
+		releases[e.Version] = Release{Version: e.Version, Digest: strings.TrimPrefix(e.Digest, "sha256:"), url: append(e.URLs, "")[0]}
+	}
+	return releases, nil
 }
 
 func (l *Look) pullFromIndex(ctx context.Context, chart Chart, release Release) ([]byte, error) {

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"unwind/engine/model"
 )
@@ -19,15 +20,17 @@ import (
 // own beats a shared one, and the longest prefix fills in for an exact entry
 // that holds no secret.
 func Select(credentials []model.Credential, rawURL, project string) model.Credential {
-	key := matchKey(rawURL)
+	key, host := matchKey(rawURL), hostOf(rawURL)
 	var exact, prefix *model.Credential
 	for i := range credentials {
 		c := &credentials[i]
 		if c.Project != "" && c.Project != project {
 			continue
 		}
+		if host == "" || hostOf(c.URL) != host {
+			continue
+		}
 		switch own := matchKey(c.URL); {
-		case own == "":
 		case !c.Prefix && own == key:
 			if exact == nil || cmp.Or(len(c.Project)-len(exact.Project), rank(c)-rank(exact)) > 0 {
 				exact = c
@@ -66,6 +69,24 @@ func rank(c *model.Credential) int {
 		return 1
 	}
 	return 0
+}
+
+// hostOf gives a URL's host name, or "" unless it is ASCII. Keys alone would not
+// do: they drop a final .git, and lower-casing turns İ into i.
+func hostOf(rawURL string) string {
+	rest := strings.TrimSpace(rawURL)
+	if _, afterScheme, ok := strings.Cut(rest, "://"); ok {
+		rest = afterScheme
+	}
+	authority, _, _ := strings.Cut(rest, "/")
+	host := authority[strings.LastIndex(authority, "@")+1:]
+	if colon := strings.LastIndex(host, ":"); colon > strings.LastIndex(host, "]") {
+		host = host[:colon]
+	}
+	if strings.ContainsFunc(host, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return ""
+	}
+	return strings.ToLower(host)
 }
 
 func matchKey(rawURL string) string {

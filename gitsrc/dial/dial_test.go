@@ -29,6 +29,8 @@ func TestSelect(t *testing.T) {
 		{"https://git.example.com/team/listed", "", "team"},
 		{"ssh://git@git.example.com/team/x.git", "", "ssh"},
 		{"https://git.example.com.evil.test/team/x", "", ""},
+		{"https://git.example.com.git", "", ""},
+		{"https://gİt.example.com/team/x", "", ""},
 		{"https://git.example.com@evil.test/team/x", "", ""},
 		{"https://git.example.com:8443/team/x", "", ""},
 		{"http://git.example.com/team/x", "", ""},

@@ -18,7 +18,7 @@ const (
 
 	// ListTimeout bounds a listing of refs, tags or charts.
 	ListTimeout = 20 * time.Second
-	// DownloadTimeout bounds a clone, a fetch or the download of a chart.
+	// DownloadTimeout bounds a clone or a fetch.
 	DownloadTimeout = 10 * time.Minute
 )
 

@@ -125,6 +125,8 @@ func TestToolsAndSourceOverrides(t *testing.T) {
 	f.want(f.at("k"), "shop-a-all")
 	f.want(f.app(model.Source{Path: "plain", Helm: &model.HelmSource{}, Kustomize: &model.KustomizeSource{}}), "a")
 	f.want(f.app(model.Source{Path: "plain"}, model.Source{Ref: "values"}, model.Source{Path: "k"}), "a shop-a-all")
+	f.wantError(f.at(""), "neither a path nor a chart")
+	f.wantError(f.app(model.Source{Path: "plain"}, model.Source{}), "neither a path nor a chart")
 	f.wantError(f.app(model.Source{Path: "k", Directory: &model.DirectorySource{Recurse: true}}), "more than one")
 	for _, req := range []model.RenderRequest{f.at("jsonnet"), f.app(model.Source{Path: "plain", Plugin: []byte(`{"name":"x"}`)})} {
 		if result := f.render(req); result.Opaque == "" || len(result.Manifests) > 0 || result.Revisions[0].Resolved == "" {

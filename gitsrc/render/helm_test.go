@@ -124,7 +124,7 @@ func TestTemplatesFailSafely(t *testing.T) {
 	f := setUp(t, files)
 	values := model.HelmSource{Values: "{password: " + secret + ", self: '{{ tpl .Values.self . }}'}"}
 	for dir, want := range map[string]string{
-		"env": "env/templates/a.yaml:4", "fail": "fail/templates/a.yaml:2: bad password", "nil": "nil/templates/a.yaml:3", "tpl": "tpl/templates/a.yaml:1",
+		"env": "env/templates/a.yaml:4", "fail": "fail/templates/a.yaml:2: bad password", "nil": "nil/templates/a.yaml:3: .Values.a.b: nil pointer", "tpl": "tpl/templates/a.yaml:1: error calling tpl",
 		"output": "output/templates/a.yaml: line 6 of its output", "recursed": "over the limit on tpl", "range": "until is over the limit", "repeat": "repeat is over the limit",
 	} {
 		t.Log(f.wantError(f.helm(dir, values), want))

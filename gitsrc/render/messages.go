@@ -16,9 +16,12 @@ import (
 const maxMessage = 400
 
 var (
-	quoted   = regexp.MustCompile("(?s)\"(?:[^\"\\\\]|\\\\.)*(?:\"|$)|`[^`]*(?:`|$)")
-	dumped   = regexp.MustCompile(`(?s)(\{|map\[|\n|literal sources? |invalid utf8|\[patch|JSON patch from|: \[).*`)
-	position = regexp.MustCompile(`([^\s("]+/templates/[^\s:]+):(\d+)(?::\d+)?\)?:?`)
+	quoted = regexp.MustCompile("(?s)\"(?:[^\"\\\\]|\\\\.)*(?:\"|$)|`[^`]*(?:`|$)")
+	dumped = regexp.MustCompile(`(?s)(\{|map\[|\n|literal sources? |invalid utf8|\[patch|JSON patch from|: \[).*`)
+	// executing quotes a template's action, which is shown only if it is a fieldPath.
+	executing = regexp.MustCompile(`executing "[^"]*" at <(.*?)>:`)
+	fieldPath = regexp.MustCompile(`^[$.][\w.]*$`)
+	position  = regexp.MustCompile(`([^\s("]+/templates/[^\s:]+):(\d+)(?::\d+)?\)?:?`)
 )
 
 func withoutQuotes(message string) string {
@@ -42,6 +45,12 @@ func (r release) templateError(err error, values any) error {
 		last := all[len(all)-1]
 		where, message = r.file(message[last[2]:last[3]])+":"+message[last[4]:last[5]], message[last[1]:]
 	}
+	message = executing.ReplaceAllStringFunc(message, func(action string) string {
+		if field := executing.FindStringSubmatch(action)[1]; fieldPath.MatchString(field) {
+			return field + ":"
+		}
+		return ""
+	})
 	return fmt.Errorf("%s: %s", where, withoutData(strings.ReplaceAll(withoutValues(message, values), "\n", " ")))
 }
 

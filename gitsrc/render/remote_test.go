@@ -70,6 +70,21 @@ func TestEveryTransportFollowsABranch(t *testing.T) {
 	}
 }
 
+func TestABranchMayMoveBetweenListingAndFetching(t *testing.T) {
+	f := setUp(t, tree{"a.yaml": configMap("a")})
+	f.Git("branch", "next")
+	url := servers.GitDaemon(t, f.Dir)
+	f.Commit("Add b", tree{"b.yaml": configMap("b")})
+	reader := f.renderer.Read(f.access)
+	if _, err := reader.Render(t.Context(), f.app(model.Source{RepoURL: url, Path: ".", Revision: "next"})); err != nil {
+		t.Fatal(err)
+	}
+	f.Commit("Add c", tree{"c.yaml": configMap("c")})
+	if result, err := reader.Render(t.Context(), f.remote(url)); err != nil || len(result.Manifests) != 2 {
+		t.Errorf("got %d objects, %v; want the two that were listed", len(result.Manifests), err)
+	}
+}
+
 func TestAnUnchangedPollIsOneRequestAndNoWrite(t *testing.T) {
 	f := setUp(t, tree{"a/a.yaml": configMap("a"), "b/b.yaml": configMap("b")})
 	server := servers.Serve(t, servers.SmartHTTP(t, f.Dir))

@@ -38,8 +38,10 @@ func (j *job) renderSource(ctx context.Context, source model.Source) error {
 		}
 		return j.renderRemoteChart(ctx, source)
 	}
-	if source.Path == "" && (len(j.req.Sources) > 1 && (!j.req.Root || source.Ref != "")) {
+	if source.Path == "" && source.Ref != "" && len(j.req.Sources) > 1 {
 		return nil // it only lends its files to the others
+	} else if source.Path == "" && !j.req.Root {
+		return errors.New("the source has neither a path nor a chart, which Argo CD refuses")
 	}
 	f, err := j.open(ctx, source.RepoURL, source.Revision, source.Path)
 	if err != nil {
