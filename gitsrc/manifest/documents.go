@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -31,7 +30,7 @@ func (p *parser) readJSON(text []byte, single bool) {
 		_, isObject := document.(map[string]any)
 		why := ""
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			start, why = lineAt(int(syntax.Offset)-1), "invalid JSON"
+			start, why = lineAt(int(syntax.Offset)-1), "invalid JSON; note that it allows no comments and no trailing commas"
 		} else if err != nil {
 			start, why = lineAt(len(text)), "invalid JSON: it ends too early"
 		} else if !isObject || (single && !first) {
@@ -108,7 +107,7 @@ func (p *parser) readChunk(text []byte, c chunk) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return
 		} else if err != nil {
-			p.failYAML(err, c)
+			p.failYAML(err, text, c)
 			return
 		}
 		if document != nil {
@@ -120,7 +119,7 @@ func (p *parser) readChunk(text []byte, c chunk) {
 // fixedProblem matches the parser's messages that quote nothing of the input.
 var fixedProblem = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?:did not find|could not find|found|mapping|block|control|invalid (?:leading|trailing)|map merge) .*)$`)
 
-func (p *parser) failYAML(err error, c chunk) {
+func (p *parser) failYAML(err error, text []byte, c chunk) {
 	message := err.Error()
 	switch parts := fixedProblem.FindStringSubmatch(message); {
 	case strings.Contains(message, "excessive aliasing") || strings.Contains(message, "contains itself"):
@@ -136,6 +135,17 @@ func (p *parser) failYAML(err error, c chunk) {
 		if within, err := strconv.Atoi(parts[1]); err == nil {
 			line = c.firstLine + within - 1
 		}
-		p.fail(line, fmt.Sprintf("invalid YAML: %s", parts[2]))
+		p.fail(line, "invalid YAML: "+parts[2]+invisibleCause(text))
 	}
+}
+
+// invisibleCause names what an editor does not show.
+func invisibleCause(text []byte) string {
+	switch {
+	case bytes.Contains(text, []byte("\n\t")):
+		return "; indent with spaces, not tabs"
+	case bytes.Contains(text, []byte("\u00a0")):
+		return "; the document has a non-breaking space"
+	}
+	return ""
 }

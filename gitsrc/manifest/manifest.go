@@ -143,6 +143,10 @@ func text(v any, key string) (s string, ok bool) {
 	return s, ok || value == nil
 }
 
+func notInKind(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-'
+}
+
 // add takes one document: an object, or a list of them.
 func (p *parser) add(document any, line int) {
 	encoded, err := p.encoder.encode(document)
@@ -170,6 +174,8 @@ func (p *parser) add(document any, line int) {
 	switch {
 	case kind == "":
 		p.fail(line, "the document has no kind")
+	case strings.ContainsFunc(kind, notInKind):
+		p.fail(line, "the kind has characters other than ASCII letters and digits")
 	case apiVersion == "" || strings.Count(apiVersion, "/") > 1:
 		p.fail(line, "the object has no valid apiVersion")
 	case !nameOK || !namespaceOK:
