@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -227,7 +228,8 @@ func TestLogsStayText(t *testing.T) {
 		for level, lines := range map[string]int{"info": 1, "debug": 3} {
 			var out strings.Builder
 			newLogger(&out, config.Log{Level: level, Format: format}, false).Info(foreign, "error", errors.New(foreign))
-			log.Print(foreign)
+			slog.Warn(foreign)
+			log.Print("a chart value")
 			klog.Warning(foreign)
 			klog.Background().V(4).Info("a request body")
 			text := out.String()

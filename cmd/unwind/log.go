@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"io"
+	"log"
 	"log/slog"
 
 	"k8s.io/klog/v2"
@@ -27,6 +28,8 @@ func newLogger(w io.Writer, settings config.Log, quiet bool) *slog.Logger {
 	}
 	libraries := slog.New(demoted{handler})
 	slog.SetDefault(libraries)
+	// Helm prints chart values, which may be secrets, through package log.
+	log.SetOutput(io.Discard)
 	klog.SetSlogLogger(libraries)
 	return slog.New(handler)
 }
