@@ -17,8 +17,10 @@ const (
 )
 
 type applicationStatus struct {
-	Conditions []condition `json:"conditions"`
-	Resources  []struct {
+	Conditions  []condition `json:"conditions"`
+	SourceType  string      `json:"sourceType"`
+	SourceTypes []string    `json:"sourceTypes"`
+	Resources   []struct {
 		Group           string `json:"group"`
 		Kind            string `json:"kind"`
 		Namespace       string `json:"namespace"`
@@ -69,6 +71,7 @@ func ParseLiveApp(json []byte) *model.LiveApp {
 		Spec:       doc.Spec.neutral(),
 		SyncStatus: status.Sync.Status,
 		Compared:   revisions(status.Sync.Revisions, status.Sync.Revision),
+		Plugin:     status.SourceType == "Plugin" || slices.Contains(status.SourceTypes, "Plugin"),
 		Syncing:    doc.Operation != nil,
 		Finalizers: SortFinalizers(doc.Metadata.Finalizers),
 	}

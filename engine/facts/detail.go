@@ -83,12 +83,12 @@ func setOf(meta *model.Meta, body []byte) *model.SetSpec {
 	return set
 }
 
-func projectOf(body []byte) *model.Project {
+func projectOf(body []byte) model.Project {
 	project, err := argo.ParseProject(body)
 	if err != nil {
 		project = argo.ClosedProject()
 	}
-	return &project
+	return project
 }
 
 func selectorOf(body []byte) map[string]string {

@@ -120,7 +120,7 @@ spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], persis
 		parse := func(kind model.GroupKind) *model.Detail {
 			return parser.Object(model.Meta{Ref: at(kind, "web", "shop"), Finalizers: []string{cascade}}, body, time.Time{}).Detail
 		}
-		project := *parse(model.KindAppProject).Project
+		project := parse(model.KindAppProject).Project
 		same(t, "project permits", project.PermitsSource("r") || project.Permits(at(model.KindSecret, "web", "s"), model.Aliases{Servers: []string{"s"}}), false)
 		same(t, "volume retained", parse(model.KindPV).Volume.Retained, false)
 		app, set := parse(model.KindApplication).App, parse(model.KindApplicationSet).Set

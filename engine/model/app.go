@@ -108,10 +108,9 @@ type App struct {
 	Apply bool
 	// Rewound says how a branch that the app follows lost its last read commit.
 	Rewound string
-	// Unproven are objects that the app's last read revision no longer renders
-	// either, so their absence is not Git's doing. AllUnproven covers them all.
-	Unproven    map[Ref]bool
-	AllUnproven bool
+	// Provable is set when something besides Git may have changed the render. It
+	// then has the only objects whose absence is Git's doing.
+	Provable map[Ref]bool
 	// Retired gives, for a set, the vanished Applications that count as removed.
 	Retired map[Ref]Retirement
 }

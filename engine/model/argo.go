@@ -50,6 +50,8 @@ type LiveApp struct {
 	DeletionApproved time.Time
 	// Refresh means that someone has asked Argo CD to look at Git now.
 	Refresh bool
+	// Plugin means that Argo CD rendered it with a plugin, named or discovered.
+	Plugin bool
 	// Syncing means that an operation is set.
 	Syncing bool
 	Finalizers

@@ -22,7 +22,7 @@ type Detail struct {
 
 	App     *LiveApp
 	Set     *SetSpec
-	Project *Project
+	Project Project
 }
 
 // Workload is a Pod, or a Pod template.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"iter"
+	"slices"
 	"time"
 )
 
@@ -122,8 +123,9 @@ type Cluster struct {
 	Name string
 	// Failure says why the cluster cannot be used, if so.
 	Failure string
-	// Scoped means that unwind was given only some of its namespaces.
-	Scoped bool
+	// Scoped means that unwind was given only its Namespaces.
+	Scoped     bool
+	Namespaces []string
 	// API is nil until discovery has answered once.
 	API *API
 	// Tables is keyed by needs of depth Metadata and Full. A table for the whole
@@ -154,6 +156,8 @@ func (l Live) Table(need Need) *Table {
 		return &Table{Knowledge: Knowledge{Failure: c.Failure}}
 	case c.API == nil:
 		return &Table{}
+	case c.Scoped && need.Namespace != "" && !slices.Contains(c.Namespaces, need.Namespace):
+		return &Table{Knowledge: Knowledge{Failure: "namespace " + need.Namespace + " is not one of those that unwind was given", Forbidden: true}}
 	}
 	if _, served := c.API.Kinds[need.Kind]; !served {
 		if why, failed := c.API.Failed[need.Kind.Group]; failed {
@@ -211,4 +215,30 @@ type Router interface {
 	Named(name string) Route
 	// Route resolves the destination of an Application that lives in home.
 	Route(home ClusterID, to Destination) Route
+}
+
+// ClusterName names a cluster for people, also one that is no longer configured.
+func ClusterName(id ClusterID, live Live, pins map[string]ClusterID) string {
+	if c := live[id]; c != nil {
+		return c.Name
+	}
+	name := ""
+	for pinned, pin := range pins {
+		if pin == id && (name == "" || pinned < name) {
+			name = pinned
+		}
+	}
+	if name == "" {
+		return string(id)
+	}
+	return name
+}
+
+// Lookup says how a kind is served. A nil API serves nothing.
+func (a *API) Lookup(kind GroupKind) (APIKind, bool) {
+	if a == nil {
+		return APIKind{}, false
+	}
+	served, ok := a.Kinds[kind]
+	return served, ok
 }

@@ -181,3 +181,15 @@ type Finding struct {
 type Diagnosis struct {
 	Findings []Finding `json:"findings"`
 }
+
+// NameOrphans gives a group of orphans the id by which exactly they are approved.
+func NameOrphans(items []*Item) {
+	members := make([]Instance, len(items))
+	for i, item := range items {
+		members[i] = Instance{item.Ref, item.UID}
+	}
+	id := NewRemovalID(string(ReasonOrphan), members)
+	for _, item := range items {
+		item.ID, item.Next = id, "unwind approve "+string(id)
+	}
+}

@@ -18,6 +18,9 @@ const (
 
 // standingOf asks each app that last declared an object; the safest answer wins.
 func (t *tracker) standingOf(e *model.Entry) standing {
+	if len(e.Declarers) == 0 {
+		return unproven
+	}
 	result := proven
 	for _, id := range e.Declarers {
 		result = max(result, t.standingWith(id, e))
@@ -36,6 +39,9 @@ func (t *tracker) standingWith(id model.AppID, e *model.Entry) standing {
 	case model.Lapsed:
 		return unproven
 	case model.Removed:
+		if t.Inventory.Apps[id].Set != nil && e.State == model.Unproven && t.exists(e) {
+			return unproven // The set had let go of this Application before it left Git.
+		}
 		return proven
 	case model.Living:
 	}
@@ -53,7 +59,7 @@ func (t *tracker) standingWith(id model.AppID, e *model.Entry) standing {
 		return t.standingWithObserved(app, e)
 	case e.State == model.Leaving || e.State == model.Gone:
 		return proven
-	case e.State == model.Unproven || app.AllUnproven || app.Unproven[e.Ref]:
+	case e.State == model.Unproven || app.Provable != nil && !app.Provable[e.Ref]:
 		return unproven
 	}
 	// The same inputs rendering differently is not a removal.

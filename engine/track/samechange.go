@@ -30,6 +30,8 @@ func (t *tracker) noteWhatChangedWithThem() {
 		for _, app := range unread {
 			broke := isNew && app.State == model.Unreadable
 			mayHaveIt := app.State != model.Unreadable && (apps[app.ID] || namespaces[app.Spec.Destination.Namespace])
+			// A new set cannot show what it generates while the old owner has it.
+			mayHaveIt = mayHaveIt || isNew && app.Set != nil && len(removal.Apps) > 0
 			if broke || mayHaveIt && removal.Started.IsZero() {
 				edited := t.editRemoval(id)
 				edited.Suspects = union(edited.Suspects, app.ID)

@@ -1,0 +1,145 @@
+package apps
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sort"
+
+	"unwind/engine/model"
+)
+
+// maxSearched bounds how far back the commit of a removal is looked for.
+const maxSearched = 1024
+
+// Attribute finds the commit that removed each entry that the changes set
+// leaving, by bisecting the commits since the app's last read. It informs people;
+// where it cannot tell, the entry has no commit.
+func (x *Expander) Attribute(ctx context.Context, in Input, tree *model.Tree, inventory *model.Inventory, changes *model.Changes) {
+	a := &attribution{
+		walk: &walk{Input: in, Expander: x}, tree: tree, inventory: inventory,
+		ranges: map[model.AppID]*commitRange{}, found: map[model.Ref]*model.Commit{},
+	}
+	for ref, e := range changes.Entries {
+		if old := inventory.Entries[ref]; e != nil && e.Exit != nil && old != nil && old.Exit == nil {
+			e.Exit.Commit = a.commitOf(ctx, old)
+		}
+	}
+}
+
+type attribution struct {
+	*walk
+	tree      *model.Tree
+	inventory *model.Inventory
+	ranges    map[model.AppID]*commitRange
+	found     map[model.Ref]*model.Commit
+}
+
+// commitRange is the commits that one of an app's sources has gained.
+type commitRange struct {
+	app     *branch
+	source  int
+	commits []model.Commit
+	renders map[string]*rendered
+}
+
+func (a *attribution) commitOf(ctx context.Context, e *model.Entry) *model.Commit {
+	if e.Exit != nil {
+		return e.Exit.Commit
+	}
+	if commit, done := a.found[e.Ref]; done {
+		return commit
+	}
+	a.found[e.Ref] = nil // An app can contain itself.
+	for _, id := range e.Declarers {
+		var commit *model.Commit
+		if app := a.tree.Apps[id]; app != nil {
+			commit = a.droppedBy(ctx, app, e.Ref)
+		} else if record := a.inventory.Apps[id]; record != nil && a.inventory.Entries[record.Object] != nil {
+			commit = a.commitOf(ctx, a.inventory.Entries[record.Object])
+		}
+		if commit != nil {
+			a.found[e.Ref] = commit
+			break
+		}
+	}
+	return a.found[e.Ref]
+}
+
+func (a *attribution) droppedBy(ctx context.Context, app *model.App, ref model.Ref) *model.Commit {
+	last := a.inventory.Apps[app.ID]
+	if generated := a.inventory.Apps[model.ChildID(ref)]; app.Set != nil && generated != nil {
+		now := *generated
+		now.Revisions = app.Retired[ref].Revisions
+		return a.first(ctx, &now, generated, func(r *rendered) bool { return errors.Is(r.err, model.ErrPathMissing) })
+	}
+	if parent := a.tree.Apps[app.Parent]; last != nil && parent != nil && last.SpecDigest != app.SpecDigest {
+		return a.first(ctx, &parent.AppRecord, a.inventory.Apps[parent.ID], func(r *rendered) bool {
+			return slices.ContainsFunc(r.children, func(c child) bool { return c.ref == app.Object && c.digest == app.SpecDigest })
+		})
+	}
+	return a.first(ctx, &app.AppRecord, last, func(r *rendered) bool {
+		return r.err == nil && !slices.ContainsFunc(r.objects, func(d model.Declared) bool { return d.Ref == ref })
+	})
+}
+
+// first gives the first commit at which an app's render passes a test that it
+// passes now.
+func (a *attribution) first(ctx context.Context, now, last *model.AppRecord, test func(*rendered) bool) *model.Commit {
+	if a.ranges[now.ID] == nil {
+		a.ranges[now.ID] = a.rangeOf(ctx, now, last)
+	}
+	r := a.ranges[now.ID]
+	if len(r.commits) == 0 {
+		return nil
+	}
+	at := sort.Search(len(r.commits)-1, func(i int) bool { return test(a.renderAt(ctx, r, r.commits[i].ID)) })
+	if ctx.Err() != nil {
+		return nil
+	}
+	return &r.commits[at]
+}
+
+func (a *attribution) rangeOf(ctx context.Context, now, last *model.AppRecord) *commitRange {
+	r := &commitRange{app: &branch{App: &model.App{AppRecord: *now}}, renders: map[string]*rendered{}}
+	if now.IsRoot() {
+		r.app.api = a.Router.Named(a.rootOf(r.app).Cluster).API
+	} else {
+		r.app.api = a.Router.Route(now.Home, now.Spec.Destination).API
+	}
+	if last == nil || len(last.Revisions) != len(now.Revisions) {
+		return r
+	}
+	for i, revision := range now.Revisions {
+		from := last.Revisions[i].Resolved
+		if revision.Chart || revision.Resolved == from {
+			continue
+		}
+		repo := model.Repo{URL: revision.RepoURL, Project: now.Spec.Project}
+		if descends, _ := a.contains(ctx, repo, revision.Resolved, from); !descends {
+			from = ""
+		}
+		r.source = i
+		r.commits, _ = a.Reader.Commits(ctx, repo, from, revision.Resolved, maxSearched) // None is an answer too.
+		break
+	}
+	return r
+}
+
+func (a *attribution) renderAt(ctx context.Context, r *commitRange, commit string) *rendered {
+	if r.renders[commit] == nil {
+		sources := pinned(&r.app.AppRecord)
+		repo, revision := model.RepoKey(sources[r.source].RepoURL), sources[r.source].Revision
+		for i := range sources {
+			if model.RepoKey(sources[i].RepoURL) == repo && sources[i].Revision == revision {
+				sources[i].Revision = commit
+			}
+		}
+		if result, err := a.Reader.Render(ctx, r.app.request(sources)); err != nil {
+			r.renders[commit] = &rendered{err: err}
+		} else {
+			r.renders[commit] = a.parse(r.app, result)
+		}
+	}
+	return r.renders[commit]
+}

@@ -1,0 +1,92 @@
+package plan
+
+import (
+	"unwind/engine/model"
+)
+
+// unreadable waits while the removal may have been reverted, or the object may
+// have moved, in a part of Git that cannot be read.
+func (p *planner) unreadable(n *node) verdict {
+	if n.app.Fate == model.Frozen {
+		return wait(model.ReasonUnreadable, "%s, so the removal may have been reverted", p.whyUnread(n.app.ID))
+	}
+	if n.removal.LastRead.IsZero() {
+		return wait(model.ReasonUnreadable, "%s, so the removal may have been reverted", p.whyUnread(p.unreadWitness(n.removal)))
+	}
+	if len(n.removal.Suspects) > 0 {
+		return wait(model.ReasonUnreadable, "it may have moved in the same change: %s", p.whyUnread(n.removal.Suspects[0]))
+	}
+	namespace := n.ref.Namespace
+	if n.ref.GroupKind == model.KindNamespace {
+		namespace = n.ref.Name
+	}
+	if why := p.unreadNamespaces()[model.Need{Cluster: n.ref.Cluster, Namespace: namespace}]; why != "" && namespace != "" {
+		return wait(model.ReasonUnreadable, "it may have moved to an app that deploys to %s: %s", namespace, why)
+	}
+	return verdict{}
+}
+
+func (p *planner) unreadWitness(r *model.Removal) model.AppID {
+	for _, ids := range [][]model.AppID{r.From, r.Apps} {
+		for _, id := range ids {
+			if app := p.Inventory.Apps[id]; app != nil && app.Fate == model.Frozen {
+				return id
+			}
+		}
+	}
+	return model.RootID(r.Source)
+}
+
+// unreadAncestor gives the app in the tree because of which id cannot be read.
+func (p *planner) unreadAncestor(id model.AppID) *model.App {
+	for range len(p.Inventory.Apps) + 1 {
+		if app := p.Tree.Apps[id]; app != nil {
+			return app
+		}
+		record := p.Inventory.Apps[id]
+		if record == nil {
+			break
+		}
+		id = record.Parent
+	}
+	return nil
+}
+
+func (p *planner) whyUnread(id model.AppID) string {
+	app := p.unreadAncestor(id)
+	if app == nil || app.Problem == "" {
+		return "app " + p.appName(id) + " cannot be read"
+	}
+	return "app " + app.Name + " cannot be read (" + app.Problem + ")"
+}
+
+// unreadNamespaces gives, for each namespace that an unreadable app deploys to, the cause.
+func (p *planner) unreadNamespaces() map[model.Need]string {
+	if p.memo.unread != nil {
+		return p.memo.unread
+	}
+	p.memo.unread = map[model.Need]string{}
+	mark := func(app *model.AppRecord) {
+		why := p.whyUnread(app.ID)
+		for _, namespace := range append([]string{app.Spec.Destination.Namespace}, app.Namespaces...) {
+			key := model.Need{Cluster: app.Cluster, Namespace: namespace}
+			if old := p.memo.unread[key]; old == "" || why < old {
+				p.memo.unread[key] = why
+			}
+		}
+	}
+	for id, record := range p.Inventory.Apps {
+		if record.Fate != model.Frozen {
+			continue
+		}
+		// An app that is bound to another cluster deploys nothing here.
+		if cause := p.unreadAncestor(id); cause != nil && cause.State == model.Elsewhere {
+			continue
+		}
+		mark(record)
+		if app := p.Tree.Apps[id]; app != nil {
+			mark(&app.AppRecord)
+		}
+	}
+	return p.memo.unread
+}

@@ -1,0 +1,173 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"unwind/engine/model"
+)
+
+var leftoverCauses = map[model.LeftoverKind]string{
+	model.CreatedNamespaces:  "CreateNamespace=true made it for ",
+	model.CertificateSecrets: "cert-manager issued it for ",
+	model.VolumeClaims:       "it is a volume claim of ",
+}
+
+func describeLeftover(exit *model.Exit) string {
+	return leftoverCauses[exit.Leftover] + exit.Origin.String()
+}
+
+// unrequested leaves alone the leftovers that the config does not name.
+func (p *planner) unrequested(n *node) verdict {
+	exit := n.entry.Exit
+	switch {
+	case n.approves(verdict{reason: model.ReasonOrphan}):
+	case exit.Leftover != "" && !slices.Contains(p.Rules.Leftovers, exit.Leftover):
+		return hold(model.ReasonOrphan, "left over: %s; `leftovers: [%s]` deletes such objects", describeLeftover(exit), exit.Leftover)
+	case exit.Leftover == "" && n.removal.Adopted():
+		return hold(model.ReasonOrphan, "it is not the incarnation that was approved")
+	}
+	return verdict{}
+}
+
+// keptWithOrigin keeps a leftover while what would strand it stays, or while an
+// app that stays deploys to it.
+func (p *planner) keptWithOrigin(n *node) verdict {
+	exit := n.entry.Exit
+	if exit.Leftover == "" {
+		return verdict{}
+	}
+	if origin := p.byRef[exit.Origin]; origin != nil && origin.stays() {
+		return keep(model.ReasonClaimed, "%s stays", exit.Origin)
+	}
+	if exit.Leftover == model.CreatedNamespaces {
+		if name := p.deploysTo(n.ref); name != "" {
+			return keep(model.ReasonClaimed, "app %s stays and deploys to it", name)
+		}
+	}
+	return verdict{}
+}
+
+func (p *planner) deploysTo(namespace model.Ref) string {
+	name := ""
+	for _, app := range p.Inventory.Apps {
+		there := app.Spec.Destination.Namespace == namespace.Name || slices.Contains(app.Namespaces, namespace.Name)
+		if there && app.Cluster == namespace.Cluster && app.Fate != model.Removed && (name == "" || app.Name < name) {
+			name = app.Name
+		}
+	}
+	return name
+}
+
+// leftoverInUse waits while something that stays would use a leftover again.
+func (p *planner) leftoverInUse(n *node, u *users) verdict {
+	var names []string
+	knowledge := known
+	switch n.entry.Exit.Leftover {
+	case model.VolumeClaims:
+		for _, o := range u.all {
+			if p.nodeOf(o) == nil && isClaimOf(n.ref.Name, o.Ref.Name, o.Detail.Workload) {
+				names = append(names, o.Ref.String())
+			}
+		}
+	case model.CertificateSecrets:
+		for o := range p.each(&knowledge, n.ref.Cluster, model.Full, n.ref.Namespace, model.KindCertificate, model.KindIngress, model.KindGateway) {
+			if !slices.Contains(o.Detail.TLSSecrets, n.ref) {
+				continue
+			}
+			if first := p.nodeOf(o); first != nil {
+				p.link(ruleOwner, first, n)
+			} else {
+				names = append(names, o.Ref.String())
+			}
+		}
+	case model.CreatedNamespaces:
+	}
+	if !knowledge.Known {
+		return cannotTell(knowledge, wait, model.ReasonInUse, "whether anything names it")
+	}
+	if len(names) > 0 {
+		return wait(model.ReasonInUse, "%s still names it", listed(names))
+	}
+	return verdict{}
+}
+
+func isClaimOf(claim, statefulSet string, workload *model.Workload) bool {
+	return workload != nil && slices.ContainsFunc(workload.ClaimTemplates, func(template string) bool {
+		ordinal, ok := strings.CutPrefix(claim, template+"-"+statefulSet+"-")
+		_, err := strconv.ParseUint(ordinal, 10, 32)
+		return ok && err == nil
+	})
+}
+
+// findLeftovers enters what a removal would strand, while its origin is still
+// there to show the link.
+func (p *planner) findLeftovers() {
+	for _, n := range p.nodes {
+		if n.live == nil || n.stays() || n.scope == nil {
+			continue
+		}
+		for _, part := range append([]*node{n}, n.takes...) {
+			switch part.ref.GroupKind {
+			case model.KindCertificate:
+				p.findIn(n, part, model.KindSecret, model.CertificateSecrets, func(o *model.Object) bool {
+					return o.Links != nil && o.Links.Certificate == part.ref.Name
+				})
+			case model.KindStatefulSet:
+				detail, knowledge := p.detail(part.live)
+				n.reading = n.reading || knowledge.Pending()
+				p.findIn(n, part, model.KindPVC, model.VolumeClaims, func(o *model.Object) bool {
+					return detail != nil && isClaimOf(o.Ref.Name, part.ref.Name, detail.Workload)
+				})
+			}
+		}
+	}
+	for _, r := range p.Inventory.Removals {
+		for _, id := range r.Apps {
+			p.findCreatedNamespace(p.Inventory.Apps[id], r)
+		}
+	}
+}
+
+func (p *planner) findIn(origin, part *node, kind model.GroupKind, leftover model.LeftoverKind, belongs func(*model.Object) bool) {
+	knowledge := known
+	for o := range p.each(&knowledge, part.ref.Cluster, model.Metadata, part.ref.Namespace, kind) {
+		if belongs(o) {
+			p.enterLeftover(o, leftover, origin.entry, origin.app)
+		}
+	}
+	origin.reading = origin.reading || knowledge.Pending()
+}
+
+func (p *planner) findCreatedNamespace(app *model.AppRecord, r *model.Removal) {
+	if app == nil || app.Fate != model.Removed || !app.Spec.Options.CreateNamespace || app.Spec.Destination.Namespace == "" {
+		return
+	}
+	application := p.Inventory.Entries[app.Object]
+	if application == nil || application.Exit == nil || application.Exit.Removal != r.ID || application.Released != nil {
+		return
+	}
+	ref := model.Ref{Cluster: app.Cluster, GroupKind: model.KindNamespace, Name: app.Spec.Destination.Namespace}
+	namespace, knowledge := p.get(ref, model.Metadata)
+	p.out.Reading = p.out.Reading || knowledge.Pending()
+	// One that is older than the Application was not made for it.
+	if namespace != nil && !namespace.Created.Before(app.Created.Add(-time.Minute)) && p.deploysTo(ref) == "" {
+		p.enterLeftover(namespace, model.CreatedNamespaces, application, app)
+	}
+}
+
+func (p *planner) enterLeftover(o *model.Object, kind model.LeftoverKind, origin *model.Entry, app *model.AppRecord) {
+	claimed := len(o.Owners) > 0 || len(p.Tree.Declared[o.Ref]) > 0 || o.Marks.Annotated != "" && !o.Marks.Copied && o.Marks.Annotated != app.Name
+	if kind == model.CreatedNamespaces && (o.Marks.Tools != "" || o.Policy.Keep != "") {
+		claimed = true
+	}
+	if claimed || o.Terminating() || p.Inventory.Entries[o.Ref] != nil || p.out.Changes.Entries[o.Ref] != nil {
+		return
+	}
+	p.out.Changes.Entries[o.Ref] = &model.Entry{
+		Ref: o.Ref, UID: o.UID, State: model.Leaving, App: app.ID, Marks: o.Marks, LivePolicy: o.Policy,
+		Exit: &model.Exit{Removal: origin.Exit.Removal, Commit: origin.Exit.Commit, Leftover: kind, Origin: origin.Ref},
+	}
+}

@@ -1,0 +1,175 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"unwind/engine/model"
+)
+
+// node is an object on its way out: one of the inventory's, or a dependent that
+// the garbage collector deletes with one.
+type node struct {
+	ref model.Ref
+	// live is nil while the object cannot be read.
+	live *model.Object
+	// entry is the object's own or, for a dependent, that of what takes it.
+	entry     *model.Entry
+	dependent bool
+	app       *model.AppRecord
+	removal   *model.Removal
+	safety    model.Safety
+
+	verdict verdict
+	// reading means that some guard has not had its answer yet.
+	reading bool
+	// confirm names what asks for confirmation, if anything does.
+	confirm string
+	// takes are the dependents that go with it; takenBy is the reverse.
+	takes   []*node
+	takenBy []*node
+	// scope is where its dependents are; scans are any others that its verdict rests on.
+	scope    *scope
+	scans    []*scope
+	contents *model.Contents
+	// cascadeOnly means that only the fear of Argo CD's cascade holds it.
+	cascadeOnly bool
+
+	vertex vertex
+	notes  []string
+	// conflict tells of an order rule that lost.
+	conflict string
+}
+
+// verdict is a guard's answer. The zero value lets the object pass.
+type verdict struct {
+	action model.Action
+	reason model.Reason
+	detail string
+	next   string
+	// covers are the other objects that an approval would accept the loss of.
+	covers []model.UID
+}
+
+func (v verdict) stops() bool { return v.action != "" }
+
+func keep(reason model.Reason, format string, args ...any) verdict {
+	return verdict{action: model.Keep, reason: reason, detail: fmt.Sprintf(format, args...)}
+}
+
+func wait(reason model.Reason, format string, args ...any) verdict {
+	return verdict{action: model.Wait, reason: reason, detail: fmt.Sprintf(format, args...)}
+}
+
+func hold(reason model.Reason, format string, args ...any) verdict {
+	return verdict{action: model.Hold, reason: reason, detail: fmt.Sprintf(format, args...)}
+}
+
+func stuck(reason model.Reason, format string, args ...any) verdict {
+	return verdict{action: model.Stuck, reason: reason, detail: fmt.Sprintf(format, args...)}
+}
+
+// cannotTell is a guard's answer when a read that it needs has none: unknown is
+// not absent, so the guard applies as if it had found something.
+func cannotTell(k model.Knowledge, guard func(model.Reason, string, ...any) verdict, reason model.Reason, question string) verdict {
+	if k.Pending() {
+		return wait(model.ReasonReading, "finding out %s", question)
+	}
+	return guard(reason, "cannot tell %s: %s", question, k.Failure)
+}
+
+func (n *node) uid() model.UID {
+	if n.dependent {
+		return n.live.UID
+	}
+	return n.entry.UID
+}
+
+func (n *node) kept() bool { return n.verdict.action == model.Keep }
+
+// stays reports whether the object is not going, as things stand.
+func (n *node) stays() bool { return n.kept() || n.verdict.reason == model.ReasonOrphan }
+
+func (n *node) terminating() bool { return n.live != nil && n.live.Terminating() }
+
+// appRemoved reports whether its whole app is going, rather than it alone.
+func appRemoved(app *model.AppRecord) bool {
+	return app.Fate == model.Removed || app.Fate == model.Lapsed
+}
+
+func (n *node) approved() bool { return len(n.entry.Exit.Approvals) > 0 }
+
+// approves reports whether a person has ended this very guard, knowing of all
+// that it now names.
+func (n *node) approves(v verdict) bool {
+	return slices.ContainsFunc(n.entry.Exit.Approvals, func(a model.Approval) bool {
+		if a.Reason != v.reason {
+			return false
+		}
+		covered := make(map[model.UID]bool, len(a.Covers))
+		for _, uid := range a.Covers {
+			covered[uid] = true
+		}
+		return !slices.ContainsFunc(v.covers, func(uid model.UID) bool { return !covered[uid] })
+	})
+}
+
+// collect makes a node of each entry that is leaving and was ever live.
+func (p *planner) collect() {
+	for ref, e := range p.Inventory.Open {
+		if e.State != model.Leaving || e.UID == "" {
+			continue
+		}
+		n := p.newNode(e)
+		live, knowledge := p.get(ref, model.Metadata)
+		switch {
+		case n == nil || knowledge.Known && live == nil:
+			continue
+		case knowledge.Pending():
+			n.verdict, n.reading = wait(model.ReasonReading, "reading it from the cluster"), true
+		case !knowledge.Known:
+			n.verdict = p.unreachable(n, knowledge)
+		}
+		n.live = live
+		p.nodes = append(p.nodes, n)
+		p.byRef[ref], p.byUID[e.UID] = n, n
+	}
+	slices.SortFunc(p.nodes, func(a, b *node) int { return a.ref.Compare(b.ref) })
+}
+
+// newNode gives nil for an entry whose removal or app is not on record.
+func (p *planner) newNode(e *model.Entry) *node {
+	removal, app := p.Inventory.Removals[e.Exit.Removal], p.Inventory.Apps[e.App]
+	if removal == nil || app == nil {
+		return nil
+	}
+	n := &node{ref: e.Ref, entry: e, app: app, removal: removal, safety: p.Rules.For(removal.Source)}
+	n.vertex.node = n
+	return n
+}
+
+// nodeOf gives the node that deletes this object, or nil if none does.
+func (p *planner) nodeOf(o *model.Object) *node {
+	if n := p.byUID[o.UID]; n != nil && !n.stays() {
+		return n
+	}
+	return nil
+}
+
+// listed names the first few of many things.
+func listed(names []string) string {
+	const shown = 5
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
