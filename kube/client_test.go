@@ -202,6 +202,32 @@ func TestConcurrencyIsBounded(t *testing.T) {
 	wg.Wait()
 }
 
+func TestRateIsBoundedButABacklogIsNoOutage(t *testing.T) {
+	w := kubetest.New(t)
+	ref := w.ConfigMap(w.Namespace, "a").Ref
+	proxy := w.Proxy()
+	began := time.Now()
+	client := w.Connect(kube.Target{Concurrency: 1, QPS: 10})
+	for range 20 {
+		_, _, err := client.Get(t.Context(), ref)
+		w.Must(err)
+	}
+	if time.Since(began) < time.Second {
+		t.Errorf("20 requests at 10 a second took %v", time.Since(began))
+	}
+	held := make(chan struct{})
+	proxy.Inject(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.Contains(r.URL.Path, "/configmaps/") {
+			close(held)
+			<-r.Context().Done()
+		}
+		next.ServeHTTP(rw, r)
+	})
+	go func() { _, _, _ = client.Get(t.Context(), ref) }()
+	<-held
+	w.Must(client.Verify(t.Context()))
+}
+
 func TestRetryAfterHoldsBackOtherRequests(t *testing.T) {
 	w := kubetest.New(t)
 	ref := w.ConfigMap(w.Namespace, "a").Ref

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -106,7 +107,7 @@ func (c *Client) expect(ctx context.Context, want model.ClusterID) error {
 
 func (c *Client) identityLike(ctx context.Context, like model.ClusterID) (model.ClusterID, error) {
 	if strings.HasPrefix(string(like), addressPrefix) {
-		_, err := c.get(ctx, "/api", acceptJSON, nil)
+		_, err := c.retry(ctx, request{method: http.MethodGet, path: "/api", urgent: true})
 		return c.addressID, err
 	}
 	namespace := metav1.NamespaceSystem
@@ -124,7 +125,7 @@ func (c *Client) identityLike(ctx context.Context, like model.ClusterID) (model.
 }
 
 func (c *Client) namespaceIdentity(ctx context.Context, namespace string) (model.ClusterID, error) {
-	body, err := c.get(ctx, "/api/v1/namespaces/"+namespace, acceptMetadata, nil)
+	body, err := c.retry(ctx, request{method: http.MethodGet, path: "/api/v1/namespaces/" + namespace, accept: acceptMetadata, urgent: true})
 	if err != nil {
 		return "", err
 	}

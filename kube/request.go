@@ -35,6 +35,8 @@ type request struct {
 	body                []byte
 	// gate is asked after every wait, just before the request leaves.
 	gate func() bool
+	// urgent skips the queue, so that a backlog is not taken for an outage.
+	urgent bool
 }
 
 // path gives the URL path of an object or, with no name, of a collection. An
@@ -100,8 +102,12 @@ func groupVersion(group, version string) string {
 
 // get reads, and tries again briefly after a passing fault.
 func (c *Client) get(ctx context.Context, path, accept string, query url.Values) ([]byte, error) {
+	return c.retry(ctx, request{method: http.MethodGet, path: path, accept: accept, query: query})
+}
+
+func (c *Client) retry(ctx context.Context, r request) ([]byte, error) {
 	for try := 1; ; try++ {
-		body, err := c.persist(ctx, request{method: http.MethodGet, path: path, accept: accept, query: query})
+		body, err := c.persist(ctx, r)
 		if err == nil || try == maxReadTries || !transient(err) || sleep(ctx, time.Duration(try*try)*25*time.Millisecond) != nil {
 			return body, err
 		}
@@ -125,13 +131,15 @@ func (c *Client) persist(ctx context.Context, r request) ([]byte, error) {
 
 // send makes exactly one request, when the client's limits allow.
 func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
-	select {
-	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if !r.urgent {
+		select {
+		case c.slots <- struct{}{}:
+			defer func() { <-c.slots }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
-	if err := c.awaitTurn(ctx); err != nil {
+	if err := c.awaitTurn(ctx, r); err != nil {
 		return nil, err
 	}
 	if r.gate != nil && !r.gate() {
@@ -152,8 +160,8 @@ func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
 	return body.Bytes(), nil
 }
 
-func (c *Client) awaitTurn(ctx context.Context) error {
-	if c.limiter != nil {
+func (c *Client) awaitTurn(ctx context.Context, r request) error {
+	if c.limiter != nil && !r.urgent {
 		if err := c.limiter.Wait(ctx); err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ type Target struct {
 	Namespaces []string
 	// ClusterResources allows cluster-scoped kinds besides those Namespaces.
 	ClusterResources bool
-	// Concurrency bounds the requests in flight, watches aside; 0 means 32.
+	// Concurrency bounds the requests in flight, watches and one identity check aside; 0 means 32.
 	Concurrency int
 	// QPS bounds the request rate; 0 is no limit.
 	QPS float64

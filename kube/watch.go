@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	minWatchSeconds = 300
-	maxEventBytes   = 64 << 20
+	minWatchSeconds  = 300
+	watchOpenTimeout = 15 * time.Second
+	maxEventBytes    = 64 << 20
 )
 
 // ErrWatchCut means that the server closed a watch in good order, but early.
@@ -40,9 +41,7 @@ func (c *Client) Watch(ctx context.Context, q Query, from string, w Watcher) (st
 	ctx, cancel := context.WithTimeout(ctx, lifetime+2*requestTimeout)
 	defer cancel()
 
-	unanswered := time.AfterFunc(requestTimeout, cancel)
-	resp, err := c.openWatch(ctx, q, from, seconds)
-	unanswered.Stop()
+	resp, err := c.openWatch(ctx, cancel, q, from, seconds)
 	if err != nil {
 		return from, fmt.Errorf("watching %s: %w", q.Kind, err)
 	}
@@ -76,7 +75,7 @@ func (c *Client) Watch(ctx context.Context, q Query, from string, w Watcher) (st
 	}
 }
 
-func (c *Client) openWatch(ctx context.Context, q Query, from string, seconds int) (*http.Response, error) {
+func (c *Client) openWatch(ctx context.Context, giveUp func(), q Query, from string, seconds int) (*http.Response, error) {
 	path, err := c.path(q.Kind, "", q.Namespace, "")
 	if err != nil {
 		return nil, err
@@ -90,10 +89,12 @@ func (c *Client) openWatch(ctx context.Context, q Query, from string, seconds in
 	r.query.Set("resourceVersion", from)
 	r.query.Set("timeoutSeconds", strconv.Itoa(seconds))
 	for try := 1; ; try++ {
-		if err := c.awaitTurn(ctx); err != nil {
+		if err := c.awaitTurn(ctx, r); err != nil {
 			return nil, err
 		}
+		unanswered := time.AfterFunc(watchOpenTimeout, giveUp)
 		resp, err := c.open(ctx, r)
+		unanswered.Stop()
 		if !IsThrottled(err) || try == maxThrottledTries || sleep(ctx, time.Duration(try)*50*time.Millisecond) != nil {
 			return resp, err
 		}

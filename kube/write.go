@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -57,7 +58,7 @@ func (c *Client) Write(ctx context.Context, w Write) (Object, error) {
 		return Object{}, err
 	case w.Method == http.MethodDelete:
 		// A proxy's page of HTML with status 200 has deleted nothing.
-		if !strings.HasPrefix(string(body[:min(len(body), len(protobufMagic))]), string(protobufMagic)) && !json.Valid(body) {
+		if !bytes.HasPrefix(body, protobufMagic) && !json.Valid(body) {
 			return Object{}, errNotAPI
 		}
 		return Object{}, nil

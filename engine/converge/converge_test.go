@@ -189,6 +189,16 @@ func TestDriftIsCorrectedButNeverForced(t *testing.T) {
 	l.until("the conflict has ended", func() bool { return len(l.status.Items) == 0 && len(l.status.Blocked) == 0 })
 }
 
+func TestAnotherManifestWithTheSameFieldsIsDrift(t *testing.T) {
+	t.Parallel()
+	w := kubetest.New(t)
+	l, former := start(t, w, true), start(t, w, true)
+	app := l.app("shop", configMap("c", "current"))
+	l.declare(app)
+	former.declare(former.app("shop", configMap("c", "former")))
+	l.until("it is put back", func() bool { return strings.Contains(l.body(app.Objects[0].Ref), "current") })
+}
+
 func TestForwardOrder(t *testing.T) {
 	t.Parallel()
 	w := kubetest.New(t)

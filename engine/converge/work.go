@@ -77,7 +77,8 @@ func (c *Converger) compare(client *kube.Client, t task, live kube.Object, err e
 	if err == nil {
 		manifest, err = t.manifest(client.API())
 	}
-	matches, owned, version := err == nil && manifest.Matches(live), live.Applied, live.Version
+	ours := err == nil && manifest.LastApplied(live)
+	matches, owned, version := ours && manifest.Matches(live), live.Applied, live.Version
 	c.finish(func() {
 		o := t.object
 		o.working, o.examined = false, time.Now()
@@ -86,7 +87,7 @@ func (c *Converger) compare(client *kube.Client, t task, live kube.Object, err e
 			return
 		}
 		// Where admission drops a field, what the last write achieved is all there can be.
-		o.matches = matches || o.owned != nil && bytes.Equal(owned, o.owned)
+		o.matches = matches || ours && o.owned != nil && bytes.Equal(owned, o.owned)
 		o.prompt, o.version = t.prompt, version
 		if o.matches {
 			o.settled, o.failure, o.failures = true, nil, 0

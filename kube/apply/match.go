@@ -8,13 +8,18 @@ import (
 	"unwind/kube"
 )
 
+// LastApplied reports whether m is the manifest that unwind last applied to live.
+func (m *Manifest) LastApplied(live kube.Object) bool {
+	return live.Annotations[digestAnnotation] == m.digest
+}
+
 // Matches reports whether applying m would change nothing. Values are not
 // compared, since the server defaults and normalises them. Instead: this
 // manifest was the last applied, and unwind still owns each of its fields, which
 // it would not if anyone had changed or removed one. A Secret needs no Body.
 func (m *Manifest) Matches(live kube.Object) bool {
 	owned, err := decodeMap(live.Applied)
-	if err != nil || live.Annotations[digestAnnotation] != m.digest {
+	if err != nil || !m.LastApplied(live) {
 		return false
 	}
 	want := maps.Clone(m.fields)

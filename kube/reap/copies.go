@@ -115,14 +115,14 @@ func (c *copier) read(ctx context.Context, b batch) {
 		}
 		return
 	}
-	missing := make(map[model.Instance]bool, len(b.want))
+	wanted := make(map[model.Instance]bool, len(b.want))
 	for _, instance := range b.want {
 		instance.Ref.Cluster = c.client.ID()
-		missing[instance] = true
+		wanted[instance] = true
 	}
 	var found []kube.Object
 	_, err := c.client.Select(ctx, kube.Query{Kind: b.kind, Namespace: b.namespace, Full: full}, func(o kube.Object) error {
-		if missing[model.Instance{Ref: o.Ref, UID: o.UID}] {
+		if wanted[model.Instance{Ref: o.Ref, UID: o.UID}] {
 			found = append(found, o)
 		}
 		return nil
