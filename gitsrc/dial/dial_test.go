@@ -70,8 +70,8 @@ func TestFailuresBackOffUnlessUrgent(t *testing.T) {
 			}
 		}
 		try(false)
-		for i, wait := range []time.Duration{500, 1000, 2000, 4000, 8000, 16000, 30000, 30000} {
-			time.Sleep((wait - 1) * time.Millisecond)
+		for i, wait := range []int{500, 1000, 2000, 4000, 8000, 16000, 30000, 30000} {
+			time.Sleep(time.Duration(wait-1) * time.Millisecond)
 			try(false)
 			time.Sleep(time.Millisecond)
 			if try(false); attempts != i+2 {

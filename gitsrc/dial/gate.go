@@ -35,7 +35,7 @@ type gate struct {
 // nothing. The result always comes from an attempt that this call started.
 func Try[T any](ctx context.Context, d *Dialer, key string, urgent bool, timeout time.Duration, attempt func(context.Context) (T, error)) (T, error) {
 	var zero T
-	previous, admitted := d.admit(key, urgent)
+	admitted, previous := d.admit(key, urgent)
 	if !admitted {
 		return zero, previous
 	}
@@ -74,12 +74,12 @@ func Try[T any](ctx context.Context, d *Dialer, key string, urgent bool, timeout
 	}
 }
 
-// admit gives the key's last failure, and whether an attempt may start.
-func (d *Dialer) admit(key string, urgent bool) (previous error, admitted bool) { //nolint:staticcheck,revive // the error is data
+// admit reports whether an attempt may start, and gives the key's last failure.
+func (d *Dialer) admit(key string, urgent bool) (admitted bool, previous error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.life.Err() != nil {
-		return errors.New("shutting down"), false
+		return false, errors.New("shutting down")
 	}
 	g := d.gates[key]
 	if g == nil {
@@ -87,11 +87,11 @@ func (d *Dialer) admit(key string, urgent bool) (previous error, admitted bool) 
 		d.gates[key] = g
 	}
 	if g.failure != nil && !urgent && (g.running > 0 || time.Now().Before(g.retryAt)) {
-		return g.failure, false
+		return false, g.failure
 	}
 	g.running++
 	d.attempts.Add(1)
-	return g.failure, true
+	return true, g.failure
 }
 
 func (d *Dialer) settle(key string, err error) {

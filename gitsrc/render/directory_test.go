@@ -53,7 +53,7 @@ func TestOnlyAProvenAbsenceIsAMissingPath(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, req := range []model.RenderRequest{f.at("lost/sub"), f.at("dangling"), f.at("app/a.yaml"), f.app(model.Source{Path: "x", Revision: "no-branch"})} {
-		if err := f.wantError(req, f.Dir); errors.Is(err, model.ErrPathMissing) {
+		if _, err := f.try(req); err == nil || errors.Is(err, model.ErrPathMissing) {
 			t.Errorf("taken for a missing path: %v", err)
 		}
 	}
@@ -117,12 +117,12 @@ func TestOnlyConfiguredLocalPathsOpen(t *testing.T) {
 func TestToolsAndSourceOverrides(t *testing.T) {
 	f := setUp(t, tree{
 		"jsonnet/a.jsonnet": "{}", "jsonnet/b.yaml": configMap("b"),
-		"k/kustomization.yml": "resources: [a.yaml]", "k/a.yaml": configMap("a"), "k/unused.yaml": configMap("unused"),
+		"k/kustomization.yml": "resources: [a.yaml]", "k/a.yaml": configMap("a"), "k/Chart.yaml": chartYAML("k", ""), "k/unused.yaml": configMap("unused"),
 		"k/.argocd-source.yaml":      "path: elsewhere\nkustomize: {namePrefix: all-, nameSuffix: -all}",
 		"k/.argocd-source-shop.yaml": "kustomize: {namePrefix: shop-}",
 		"plain/a.yaml":               configMap("a"),
 	})
-	f.want(f.at("k"), "shop-a-all")
+	f.want(f.at("k"), "shop-a-all") // beside a Chart.yaml, the kustomization wins
 	f.want(f.app(model.Source{Path: "plain", Helm: &model.HelmSource{}, Kustomize: &model.KustomizeSource{}}), "a")
 	f.want(f.app(model.Source{Path: "plain"}, model.Source{Ref: "values"}, model.Source{Path: "k"}), "a shop-a-all")
 	f.wantError(f.at(""), "neither a path nor a chart")

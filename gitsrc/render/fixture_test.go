@@ -82,19 +82,18 @@ func (f *fixture) want(req model.RenderRequest, names string) model.RenderResult
 // secret stands for anything that must never reach an error.
 const secret = "hunter2"
 
-func (f *fixture) wantError(req model.RenderRequest, parts ...string) error {
+func (f *fixture) wantError(req model.RenderRequest, parts ...string) {
 	f.Helper()
 	result, err := f.try(req)
 	if err == nil || len(result.Manifests) > 0 || strings.Contains(err.Error(), secret) {
 		f.Errorf("got %d objects and error %v; want only an error with %q, and no secret", len(result.Manifests), err, parts)
-		return err
+		return
 	}
 	for _, part := range parts {
 		if !strings.Contains(err.Error(), part) {
 			f.Errorf("%q lacks %q", err, part)
 		}
 	}
-	return err
 }
 
 // unchanged renders again as a caller that holds an earlier result.

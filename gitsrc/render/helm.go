@@ -202,10 +202,11 @@ var helmSeparator = regexp.MustCompile(`(?m)^---`)
 func readOutput(file, text string) (objects []manifest.Object, _ error) {
 	line := 0
 	for _, document := range helmSeparator.Split(text, -1) {
-		read, err := manifest.ReadAll(file, []byte(document))
+		// Helm ends each document with a line break, which a final block scalar keeps.
+		read, err := manifest.ReadAll(file, []byte(document+"\n"))
 		if err != nil {
 			var again error
-			if read, again = manifest.ReadAll(file, []byte(strings.TrimSpace(document))); again == nil {
+			if read, again = manifest.ReadAll(file, []byte(strings.TrimSpace(document)+"\n")); again == nil {
 				err = nil // Helm forgives an indented first line
 			}
 		}

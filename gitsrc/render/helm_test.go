@@ -80,6 +80,13 @@ func TestCRDsHooksAndIgnoredFiles(t *testing.T) {
 	f.want(f.helm(".", model.HelmSource{SkipCRDs: true, SkipTests: true}), "hook indented")
 }
 
+func TestAFinalBlockScalarKeepsItsLineBreak(t *testing.T) {
+	f := setUp(t, oneTemplate(map[string]string{"c": configMap("a") + "data:\n  script: |\n    run\n{{- /* eats the break */}}"}))
+	if got := string(f.want(f.at("c"), "a").Manifests[0].JSON); !strings.Contains(got, `"run\n"`) {
+		t.Error(got)
+	}
+}
+
 func TestCapabilitiesCountOnlyWhereUsed(t *testing.T) {
 	f := setUp(t, oneTemplate(map[string]string{
 		"plain": configMap("a"),
@@ -119,15 +126,16 @@ func TestTemplatesFailSafely(t *testing.T) {
 		"recursed": `{{ tpl .Values.self . }}`,
 		"range":    `{{ range until 2000000000 }}x{{ end }}`,
 		"repeat":   `{{ repeat 2000000000 "x" }}`,
+		"nameless": configMap("{{ .Values.unset }}"),
 		"dns":      configMap(`a{{ getHostByName "localhost" }}`),
 	})
 	f := setUp(t, files)
 	values := model.HelmSource{Values: "{password: " + secret + ", self: '{{ tpl .Values.self . }}'}"}
 	for dir, want := range map[string]string{
 		"env": "env/templates/a.yaml:4", "fail": "fail/templates/a.yaml:2: bad password", "nil": "nil/templates/a.yaml:3: .Values.a.b: nil pointer", "tpl": "tpl/templates/a.yaml:1: error calling tpl",
-		"output": "output/templates/a.yaml: line 6 of its output", "recursed": "over the limit on tpl", "range": "until is over the limit", "repeat": "repeat is over the limit",
+		"nameless": "no metadata.name", "output": "output/templates/a.yaml: line 6 of its output", "recursed": "over the limit on tpl", "range": "until is over the limit", "repeat": "repeat is over the limit",
 	} {
-		t.Log(f.wantError(f.helm(dir, values), want))
+		f.wantError(f.helm(dir, values), want)
 	}
 	f.want(f.at("dns"), "a")
 }

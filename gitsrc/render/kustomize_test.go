@@ -132,9 +132,9 @@ func TestKustomizeErrorsNameTheFileAndQuoteNothing(t *testing.T) {
 	}
 	f := setUp(t, files)
 	for dir, c := range cases {
-		t.Log(f.wantError(f.at(dir), c[2]))
+		f.wantError(f.at(dir), c[2])
 	}
-	t.Log(f.wantError(f.at("top"), ": twice: "))
+	f.wantError(f.at("top"), ": twice: ")
 }
 
 func TestGeneratorsDoNotReadTheEnvironment(t *testing.T) {

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -98,7 +99,7 @@ func TestAReaderKeepsItsView(t *testing.T) {
 				t.Errorf("got %v, %v", result.Revisions, err)
 			}
 		})
-		group.Go(func() { _ = f.wantError(f.app(model.Source{Path: "b", Revision: "main"}), "path does not exist") })
+		group.Go(func() { f.wantError(f.app(model.Source{Path: "b", Revision: "main"}), "path does not exist") })
 	}
 	group.Wait()
 }
@@ -140,6 +141,11 @@ func BenchmarkPass(b *testing.B) {
 				b.StartTimer()
 				pass(b)
 			}
+			var memory runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&memory)
+			b.ReportMetric(float64(memory.HeapAlloc)/(1<<20), "live-MiB")
+			runtime.KeepAlive(renderer)
 		})
 	}
 }
