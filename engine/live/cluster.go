@@ -82,7 +82,6 @@ func (c *cluster) serveFrom(l *link, parser facts.Parser) {
 		client = l.client
 		c.view.Failure, c.view.API, c.view.Scoped = l.failure, l.api, len(l.target.Namespaces) > 0
 		c.view.Namespaces = l.target.Namespaces
-		c.view.Namespaces = l.target.Namespaces
 	} else {
 		c.view.API = nil
 	}

@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -40,32 +41,48 @@ func (d *discovery) poke() {
 	}
 }
 
-// listenTo makes the feed of CRDs or APIServices drive discovery.
+// listenTo makes the feed of CRDs or APIServices drive discovery. Its first list
+// shows what changed between connecting and watching.
 func (d *discovery) listenTo(reader *feed[*model.Object]) {
 	reader.noticed = d.poke
-	if reader.query.Kind != model.KindCRD {
-		return
+	listed, state, agree := reader.listed, reader.state, servicesAgree
+	if reader.query.Kind == model.KindCRD {
+		agree = crdsAgree
+		reader.state = func(k model.Knowledge) {
+			state(k)
+			d.blind.Store(k.Failure != "")
+		}
 	}
-	listed, state := reader.listed, reader.state
-	reader.state = func(k model.Knowledge) {
-		state(k)
-		d.blind.Store(k.Failure != "")
-	}
-	reader.listed = func(crds []*model.Object) {
-		listed(crds)
-		if d.lacks(crds) {
+	reader.listed = func(objects []*model.Object) {
+		listed(objects)
+		if !agree(d.client.API(), objects) {
 			d.poke()
 		}
 	}
 }
 
-// lacks reports whether a CRD was made too late for the last discovery.
-func (d *discovery) lacks(crds []*model.Object) bool {
-	served := map[string]bool{}
-	for kind, how := range d.client.API().Kinds {
-		served[how.Resource+"."+kind.Group] = true
+// crdsAgree errs toward no: an aggregated kind also has no CRD.
+func crdsAgree(api *model.API, crds []*model.Object) bool {
+	unmatched := map[string]bool{}
+	for _, crd := range crds {
+		unmatched[crd.Ref.Name] = true
 	}
-	return slices.ContainsFunc(crds, func(crd *model.Object) bool { return !served[crd.Ref.Name] })
+	for kind, served := range api.Kinds {
+		name := served.Resource + "." + kind.Group
+		if custom := strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io"); custom && !unmatched[name] {
+			return false
+		}
+		delete(unmatched, name)
+	}
+	return len(unmatched) == 0
+}
+
+func servicesAgree(api *model.API, services []*model.Object) bool {
+	return !slices.ContainsFunc(services, func(service *model.Object) bool {
+		version, group, _ := strings.Cut(service.Ref.Name, ".")
+		_, served := slices.BinarySearch(api.Versions, group+"/"+version)
+		return group != "" && !served && api.Failed[group] == ""
+	})
 }
 
 func (d *discovery) run(ctx context.Context) {

@@ -211,6 +211,26 @@ func TestKindsComeAndGo(t *testing.T) {
 	})
 }
 
+func TestCRDDeletedWhileConnectingIsNoticed(t *testing.T) {
+	t.Parallel()
+	w := kubetest.New(t)
+	crd := controlplane.CRD{Group: "brief.example.com", Version: "v1", Kind: "Gadget"}
+	w.Must(w.Plane.Install(crd))
+	deleted := make(chan struct{})
+	w.Proxy().Inject(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasPrefix(r.URL.Path, "/apis/") {
+			<-deleted
+		}
+		next.ServeHTTP(rw, r)
+	})
+	l := start(t, configFor(w), nil)
+	ref := w.Ref(model.KindCRD, crd.Name())
+	w.Delete(ref, "Background")
+	w.Eventually("the CRD is gone", func() bool { _, found := w.Find(ref); return !found })
+	close(deleted)
+	l.until("discovery has dropped it", func() bool { return !slices.Contains(l.View()[l.id].API.Versions, "brief.example.com/v1/Gadget") })
+}
+
 func TestBrokenWatchIsUnknownUntilRelisted(t *testing.T) {
 	t.Parallel()
 	w := kubetest.New(t)
