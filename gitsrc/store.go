@@ -107,11 +107,19 @@ func (s *store) use(read func(*filesystem.Storage) error) error {
 	return read(s.storage)
 }
 
+// has reports whether an object can be read, and notices a clone that lists it
+// and cannot read it.
 func (s *store) has(id plumbing.Hash) bool {
-	return s.use(func(storage *filesystem.Storage) error {
+	broken := false
+	err := s.use(func(storage *filesystem.Storage) error {
 		_, err := storage.EncodedObject(plumbing.AnyObject, id)
+		broken = err != nil && (!errors.Is(err, plumbing.ErrObjectNotFound) || storage.HasEncodedObject(id) == nil)
 		return err
-	}) == nil
+	})
+	if broken {
+		s.damaged.Store(s.clone)
+	}
+	return err == nil
 }
 
 // read gives an object that must exist, checked against its id.

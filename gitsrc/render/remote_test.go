@@ -267,7 +267,6 @@ func TestACloneStaysSmallAndMendsItself(t *testing.T) {
 			}
 		}
 		f.renderer = New(Options{CacheDir: f.cache})
-		_, _ = f.try(req) // may be the look that finds the damage
 		f.want(req, "a39")
 		_ = f.renderer.Close()
 	}
