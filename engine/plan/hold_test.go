@@ -1,0 +1,272 @@
+package plan_test
+
+import (
+	"testing"
+	"time"
+
+	"unwind/engine/model"
+	"unwind/test/sim"
+)
+
+func TestHoldsOnAWholeRemoval(t *testing.T) {
+	confirming := onlyIn(shop, cfg.Options("Delete=confirm"), api)
+	whole := func(reason string) verdicts {
+		return verdicts{"Application shop": "hold " + reason, "ConfigMap cfg": "hold " + reason, "Deployment api": "hold " + reason}
+	}
+	approvedAt := func(fromNow time.Duration) action {
+		return func(w *sim.World) {
+			w.Now = w.Now.Add(time.Minute)
+			stamp := w.Now.Add(fromNow).Format(time.RFC3339)
+			live(shop.Annotated("argocd.argoproj.io/deletion-approved", stamp))(w)
+		}
+	}
+	limits := func(apps, objects int) action {
+		return func(w *sim.World) { w.Unwind.Rules.Safety.MaxApps, w.Unwind.Rules.Safety.MaxObjects = apps, objects }
+	}
+	pass := func(w *sim.World) { settle(w); w.Wait(2 * time.Hour) }
+	oneByOne := func(first ...action) action {
+		return all(append([]action{limits(5, 1), commit(dirs{"shop": {stays, cfg}})}, first...)...)
+	}
+	check(t, map[string]scenario{
+		"confirm, approved":          {before: confirming, commit: dropApp, want: whole("confirm"), says: "Delete=confirm", endedBy: approve},
+		"confirm, deletion-approved": {before: confirming, commit: dropApp, want: whole("confirm"), endedBy: approvedAt(0)},
+		"confirmed too early":        {before: confirming, commit: dropApp, then: approvedAt(-time.Hour), want: whole("confirm")},
+		"confirmed for the future":   {before: confirming, commit: dropApp, then: approvedAt(time.Hour), want: whole("confirm")},
+		"confirm on an Application that is gone": {
+			before: onlyIn(shop.Options("Prune=confirm"), cfg), commit: dropApp, then: remove(shop), want: verdicts{"ConfigMap cfg": "hold confirm"},
+		},
+		"confirm on a dependent": {
+			before: inShop(api), setup: owns(api, cfg.Options("Prune=confirm")), commit: dropAll, want: verdicts{"Deployment api": "hold confirm"},
+		},
+
+		"too many apps":    {before: onlyIn(shop, cfg, api), setup: limits(0, 200), commit: dropApp, want: whole("blast-radius"), endedBy: approve},
+		"too many objects": {before: onlyIn(shop, cfg, api), setup: limits(5, 2), commit: dropApp, then: pass, want: whole("blast-radius")},
+		"just within the budget": {
+			before: onlyIn(shop, cfg), setup: limits(1, 2), commit: dropApp, want: verdicts{"Application shop": deleted, "ConfigMap cfg": deleted},
+		},
+		"the budget is spent":      {before: inShop(cfg, api), setup: oneByOne(run), commit: dropAll, want: verdicts{"ConfigMap cfg": "hold blast-radius"}},
+		"the budget has come back": {before: inShop(cfg, api), setup: oneByOne(run, pass), commit: dropAll, want: verdicts{"ConfigMap cfg": deleted}},
+		"approvals spend none of it": {
+			before: inShop(cfg, api.Options("Prune=confirm")), setup: oneByOne(approve, run), commit: dropAll, want: verdicts{"ConfigMap cfg": deleted},
+		},
+
+		"empty": {before: onlyIn(shop, cfg), commit: dirs{"shop": {}}, want: verdicts{"ConfigMap cfg": "hold empty"}, endedBy: approve},
+		"allowEmpty": {
+			before: onlyIn(shop.Spec(func(s *sim.AppSpec) { s.AllowEmpty = true }), cfg), commit: dirs{"shop": {}}, want: verdicts{"ConfigMap cfg": deleted},
+		},
+		"history": {
+			before: inShop(), setup: all(commit(inShop(cfg)), func(w *sim.World) { w.Git.Rewind() }),
+			want: verdicts{"ConfigMap cfg": "hold history"}, endedBy: approve,
+		},
+		"config": {
+			before: dirs{"root": {anchor, cfg}, "other": {anchor}}, then: func(w *sim.World) {
+				w.Unwind.Roots[0].Sources = []model.Source{{RepoURL: sim.Repo, Path: "other"}}
+				w.Unwind.Look()
+			},
+			want: verdicts{"ConfigMap cfg": "hold config"},
+		},
+	})
+}
+
+func volume(policy, claimName string) sim.Manifest {
+	return sim.Of(model.KindPV, "disk").With(`"spec":{"persistentVolumeReclaimPolicy":"` + policy + `","claimRef":{"namespace":"web","name":"` + claimName + `"}}`)
+}
+
+var boundClaim = claim.With(`"spec":{"volumeName":"disk"}`)
+
+func TestData(t *testing.T) {
+	held, goes := verdicts{"PersistentVolumeClaim data": "hold data"}, verdicts{"PersistentVolumeClaim data": deleted}
+	check(t, map[string]scenario{
+		"an unbound claim":        {before: inShop(claim), commit: dropAll, want: held, endedBy: approve},
+		"its volume is deleted":   {before: inShop(boundClaim), setup: create(volume("Delete", "data")), commit: dropAll, want: held},
+		"its volume is retained":  {before: inShop(boundClaim), setup: create(volume("Retain", "data")), commit: dropAll, want: goes},
+		"the volume is another's": {before: inShop(boundClaim), setup: create(volume("Retain", "other")), commit: dropAll, want: held},
+		"volumes cannot be read": {
+			before: inShop(boundClaim), setup: create(volume("Retain", "data")), commit: dropAll, then: unlistable(model.KindPV), want: held, endedBy: heal,
+		},
+		"deleteData": {before: inShop(claim), setup: func(w *sim.World) { w.Unwind.Rules.Safety.DeleteData = true }, commit: dropAll, want: goes},
+		"a volume":   {before: inShop(volume("Delete", "")), commit: dropAll, want: verdicts{"PersistentVolume disk": "hold data"}},
+		"a dependent claim": {
+			before: inShop(api), setup: owns(api, claim), commit: dropAll, want: verdicts{"Deployment api": "hold data"}, endedBy: approve,
+		},
+	})
+}
+
+func TestCollateral(t *testing.T) {
+	const held = "hold collateral"
+	// The app's own objects must not be in the Namespace.
+	elsewhere, drop := onlyIn(shop.To("db"), stays, web), dirs{"shop": {stays}}
+	sticky := func(w *sim.World) { w.Cluster.Sticky = true }
+	cascading := shop.Finalized(sim.Cascade)
+	hooked := shop.Finalized(sim.Cascade, "post-delete-finalizer.argocd.argoproj.io")
+	check(t, map[string]scenario{
+		"default content": {before: elsewhere, commit: drop, want: verdicts{"Namespace web": deleted}},
+		"a stranger in a Namespace": {
+			before: elsewhere, setup: create(stranger), commit: drop, want: verdicts{"Namespace web": held}, says: "Secret web/stranger", endedBy: remove(stranger),
+		},
+		"approved": {before: elsewhere, setup: create(stranger), commit: drop, want: verdicts{"Namespace web": held}, endedBy: approve},
+		"another stranger after the approval": {
+			before: elsewhere, setup: create(stranger), commit: drop, then: all(approve, create(cfg)), want: verdicts{"Namespace web": held},
+		},
+		"protected default content": {
+			before: elsewhere, setup: live(sim.ConfigMap("kube-root-ca.crt").Options("Prune=false")), commit: drop, want: verdicts{"Namespace web": held},
+		},
+		"a kind cannot be listed": {
+			before: elsewhere, setup: create(stranger.In("db")), commit: drop, then: unlistable(model.KindSecret), want: verdicts{"Namespace web": held}, endedBy: heal,
+		},
+		"a group cannot be discovered": {
+			before: elsewhere, commit: drop, then: func(w *sim.World) { w.Cluster.Undiscovered = "metrics.k8s.io" },
+			want: verdicts{"Namespace web": held}, says: "metrics.k8s.io", endedBy: heal,
+		},
+		"instances of a CRD": {
+			before: inShop(crd), setup: create(widget.In("db")), commit: dropAll,
+			want: verdicts{"CustomResourceDefinition widgets.example.com": held}, says: "1 object", endedBy: remove(widget.In("db")),
+		},
+		"instances cannot be listed": {
+			before: inShop(crd), commit: dropAll, then: unlistable(sim.KindWidget), want: verdicts{"CustomResourceDefinition widgets.example.com": held}, endedBy: heal,
+		},
+		"dependents cannot be listed": {
+			before: inShop(cfg), setup: create(stranger), commit: dropAll, then: unlistable(model.KindSecret), want: verdicts{"ConfigMap cfg": held}, endedBy: heal,
+		},
+		"PrunePropagationPolicy=orphan": {
+			before: withApp(shop.SyncOptions("PrunePropagationPolicy=orphan"), api), commit: dropAll, want: verdicts{"Deployment api": held}, endedBy: approve,
+		},
+		"a dependent that Helm has marked": {
+			before: inShop(api), setup: all(owns(api, cfg), edit(cfg, func(o *sim.Object) { o.Release = "other" })), commit: dropAll,
+			want: verdicts{"Deployment api": held},
+		},
+		"a dependent that another app has marked": {
+			before: inShop(api), setup: all(owns(api, cfg), edit(cfg, func(o *sim.Object) { o.Tracking = "other:/ConfigMap:web/cfg" })), commit: dropAll,
+			want: verdicts{"Deployment api": held},
+		},
+		"a cascade that will not come off, and a protected object": {
+			before: onlyIn(cascading, cfg.Options("Prune=false")), setup: sticky, commit: dropApp, then: run,
+			want: verdicts{"Application shop": held, "ConfigMap cfg": protected}, endedBy: all(heal, func(w *sim.World) { w.Wait(time.Hour) }),
+		},
+		"a cascade with hooks, and a held object": {
+			before: onlyIn(hooked, claim), commit: dropApp, want: verdicts{"Application shop": held, "PersistentVolumeClaim data": "hold data"},
+		},
+		"a cascade with hooks, and a waiting object": {
+			before: onlyIn(hooked, cfg), setup: create(sim.Deployment("user", "cfg")), commit: dropApp,
+			want: verdicts{"Application shop": "wait in-use", "ConfigMap cfg": "wait in-use"},
+		},
+		"a cascade with hooks, and a copied mark": {
+			before: onlyIn(hooked, cfg), setup: all(create(stranger), edit(stranger, func(o *sim.Object) { o.Tracking = "shop:/ConfigMap:web/cfg" })),
+			commit: dropApp, want: verdicts{"Application shop": held, "ConfigMap cfg": deleted}, says: "stranger",
+		},
+		"a cascade with hooks, and no objection": {
+			before: onlyIn(hooked, cfg), commit: dropApp, want: verdicts{"Application shop": deleted, "ConfigMap cfg": deleted},
+		},
+	})
+}
+
+func dependsOn(m sim.Manifest, configMap string) sim.Manifest {
+	return m.Annotated("config.kubernetes.io/depends-on", "/namespaces/web/ConfigMap/"+configMap)
+}
+
+var (
+	project    = sim.Of(model.KindAppProject, "team").With(`"spec":{"sourceRepos":["*"],"destinations":[{"name":"*","namespace":"*"}]}`)
+	inProject  = shop.Spec(func(s *sim.AppSpec) { s.Project = "team" })
+	argoSecret = sim.Of(model.KindSecret, "access").In(sim.ArgoNamespace)
+)
+
+func secretSays(secret model.ArgoSecret) action {
+	secret.Ref = argoSecret.Ref()
+	return func(w *sim.World) { w.Cluster.Secrets = append(w.Cluster.Secrets, secret) }
+}
+
+func TestNeeded(t *testing.T) {
+	const held = "hold needed"
+	withSecret := dirs{"root": {shop, argoSecret}, "shop": {cfg}}
+	check(t, map[string]scenario{
+		"an operator by its RBAC": {
+			before: inShop(operator), setup: create(append(objects{crd, widget}, widgetRBAC...)...), commit: dropAll,
+			want: verdicts{"Deployment operator": held}, says: "Widget web/w", endedBy: remove(widget),
+		},
+		"an operator by its CRD": {
+			before: inShop(operator, crd), setup: create(widget), commit: dirs{"shop": {stays, crd}}, want: verdicts{"Deployment operator": held}, endedBy: approve,
+		},
+		"instances cannot be listed": {
+			before: inShop(operator, crd), commit: dirs{"shop": {stays, crd}}, then: all(unlistable(sim.KindWidget), approve), want: verdicts{"Deployment operator": held},
+		},
+		"no operator": {before: inShop(api), setup: create(append(objects{crd, widget}, widgetRBAC...)...), commit: dropAll, want: verdicts{"Deployment api": deleted}},
+		"a webhook's backend": {
+			before: inShop(api, service), setup: create(webhook), commit: dropAll,
+			want: verdicts{"Deployment api": held, "Service hook": held}, says: "check", endedBy: remove(webhook),
+		},
+		"an AppProject": {before: dirs{"root": {project, inProject}, "shop": {cfg}}, commit: dirs{"root": {inProject}}, want: verdicts{"AppProject team": held}},
+		"an AppProject of a hand-made app": {
+			before: dirs{"root": {project, anchor}}, setup: create(inProject), commit: dropApp, want: verdicts{"AppProject team": held}, endedBy: remove(shop),
+		},
+		"a repository Secret": {
+			before: withSecret, setup: secretSays(model.ArgoSecret{RepoURL: sim.Repo}), commit: dirs{"root": {shop}}, want: verdicts{"Secret access": held},
+		},
+		"a cluster Secret": {
+			before: withSecret, setup: secretSays(model.ArgoSecret{Name: "prod"}), commit: dirs{"root": {shop}}, want: verdicts{"Secret access": held},
+		},
+		"an unused cluster Secret": {
+			before: withSecret, setup: secretSays(model.ArgoSecret{Name: "edge"}), commit: dirs{"root": {shop}}, want: verdicts{"Secret access": deleted},
+		},
+		"declared depends-on": {
+			before: inShop(cfg, dependsOn(api, "cfg")), commit: dirs{"shop": {stays, dependsOn(api, "cfg")}}, then: live(api), want: verdicts{"ConfigMap cfg": held},
+		},
+		"live depends-on": {
+			before: inShop(cfg), setup: create(dependsOn(stranger, "cfg")), commit: dropAll, want: verdicts{"ConfigMap cfg": held}, endedBy: remove(stranger),
+		},
+	})
+}
+
+func TestOrphansAndLeftovers(t *testing.T) {
+	const orphan = "hold orphan"
+	onOld := cfg
+	onOld.OnlyOn = "v1"
+	database := sim.Of(model.KindStatefulSet, "db").With(`"spec":{"template":{},"volumeClaimTemplates":[{"metadata":{"name":"data"}}]}`)
+	itsClaim := sim.Of(model.KindPVC, "data-db-0")
+	creating := shop.SyncOptions("CreateNamespace=true")
+	request := func(w *sim.World) {
+		w.Unwind.Rules.Leftovers = []model.LeftoverKind{model.CreatedNamespaces, model.CertificateSecrets, model.VolumeClaims}
+	}
+	check(t, map[string]scenario{
+		"the same commit renders differently": {
+			before: inShop(onOld), then: func(w *sim.World) { w.Cluster.Version = "v2"; w.Catchup() }, want: verdicts{"ConfigMap cfg": orphan},
+		},
+		"a source leaves the config": {
+			before: dirs{"root": {cfg}}, then: func(w *sim.World) { w.Unwind.Roots = nil; w.Unwind.Look() }, want: verdicts{"ConfigMap cfg": orphan},
+		},
+		"a claim that was not asked for": {
+			before: inShop(database), setup: create(itsClaim), commit: dropAll, want: verdicts{"StatefulSet db": deleted, "PersistentVolumeClaim data-db-0": orphan},
+		},
+		"a claim that was asked for": {
+			before: inShop(database), setup: all(request, create(itsClaim)), commit: dropAll,
+			want: verdicts{"StatefulSet db": deleted, "PersistentVolumeClaim data-db-0": "hold data"}, endedBy: approve,
+		},
+		"a claim whose StatefulSet turns out to stay": {
+			before: inShop(database), setup: all(request, create(itsClaim)), commit: dropAll,
+			then: all(func(w *sim.World) { settle(w) }, live(database.Options("Prune=false"))),
+			want: verdicts{"StatefulSet db": protected, "PersistentVolumeClaim data-db-0": claimed},
+		},
+		"a created Namespace": {
+			before: onlyIn(creating, cfg), setup: all(request, create(web)), commit: dropApp,
+			want: verdicts{"Application shop": deleted, "ConfigMap cfg": deleted, "Namespace web": "delete leftover"}, endedBy: look,
+		},
+		"a certificate's Secret that an Ingress still names": {
+			before: inShop(certificate), setup: all(request, create(issued, ingress)), commit: dropAll,
+			want: verdicts{"Certificate tls": deleted, "Secret tls": "wait in-use"}, endedBy: remove(ingress),
+		},
+	})
+}
+
+func TestStuck(t *testing.T) {
+	comesBack := all(run, create(cfg), edit(cfg, func(o *sim.Object) { o.Tracking, o.Manager = "shop:/ConfigMap:web/cfg", "robot" }))
+	check(t, map[string]scenario{
+		"it came back twice": {before: inShop(cfg), commit: dropAll, then: all(comesBack, comesBack), want: verdicts{"ConfigMap cfg": deleted}},
+		"it came back three times": {
+			before: inShop(cfg), commit: dropAll, then: all(comesBack, comesBack, comesBack),
+			want: verdicts{"ConfigMap cfg": "stuck recreated"}, says: "robot", endedBy: approve,
+		},
+		"a finalizer never clears": {
+			before: inShop(cfg.Finalized("example.com/never"), api), commit: dropAll, then: all(run, func(w *sim.World) { w.Wait(time.Hour) }),
+			want: verdicts{"ConfigMap cfg": "stuck finalizer", "Deployment api": deleted}, says: "example.com/never", endedBy: live(cfg),
+		},
+	})
+}
