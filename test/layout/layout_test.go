@@ -26,7 +26,7 @@ func sources(t *testing.T) map[string]*ast.File {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (name == "test" || entry.Name() == "testdata" || name != "." && entry.Name()[0] == '.'):
+		case entry.IsDir() && (within(name, "test", "internal/golden") || entry.Name() == "testdata" || name != "." && entry.Name()[0] == '.'):
 			return fs.SkipDir
 		case strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go"):
 			files[name], err = parser.ParseFile(token.NewFileSet(), filepath.Join(root, name), nil, parser.SkipObjectResolution)
@@ -69,7 +69,7 @@ func TestImports(t *testing.T) {
 		{"engine/track", "tracking is a pure function", impure},
 		{"engine/plan", "planning is a pure function", impure},
 		{".", "unwind runs no git, helm or kubectl", func(imported string) bool { return imported == "os/exec" }},
-		{".", "test code stays out of the binary", func(imported string) bool { return within(imported, "unwind/test", "testing") }},
+		{".", "test code stays out of the binary", func(imported string) bool { return within(imported, "unwind/test", "unwind/internal/golden", "testing") }},
 	} {
 		checked := 0
 		for name, file := range files {
