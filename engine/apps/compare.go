@@ -69,7 +69,7 @@ func movedByItself(b *branch, last *model.AppRecord) bool {
 func (w *walk) rendersNow(ctx context.Context, b *branch, last *model.AppRecord) map[model.Ref]bool {
 	provable := map[model.Ref]bool{}
 	old := &branch{App: &model.App{AppRecord: *last}, api: b.api}
-	if result, err := w.Reader.Render(ctx, old.request(pinned(last))); err == nil {
+	if result, err := w.Reader.Render(ctx, old.request(pinned(last))); err == nil && result.Inputs == last.Inputs {
 		for _, d := range w.parse(old, result).objects {
 			provable[d.Ref] = true
 		}

@@ -17,6 +17,8 @@ type Inventory struct {
 
 	// Open holds the entries that a plan must look at: all but the plainly wanted.
 	Open map[Ref]*Entry
+	// Held counts the entries that stand for an object.
+	Held int
 }
 
 // NewInventory gives an empty inventory.
@@ -31,7 +33,7 @@ func NewInventory() *Inventory {
 func (inv *Inventory) Clone() *Inventory {
 	return &Inventory{
 		Entries: maps.Clone(inv.Entries), Apps: maps.Clone(inv.Apps), Removals: maps.Clone(inv.Removals),
-		Clusters: maps.Clone(inv.Clusters), Paused: inv.Paused, Open: maps.Clone(inv.Open),
+		Clusters: maps.Clone(inv.Clusters), Paused: inv.Paused, Open: maps.Clone(inv.Open), Held: inv.Held,
 	}
 }
 
@@ -64,6 +66,15 @@ func (c *Changes) Empty() bool {
 
 // Apply makes the changes in memory.
 func (inv *Inventory) Apply(c *Changes) {
+	held := func(e *Entry) int {
+		if e != nil && e.UID != "" && e.State != Gone && e.Released == nil {
+			return 1
+		}
+		return 0
+	}
+	for ref, e := range c.Entries {
+		inv.Held += held(e) - held(inv.Entries[ref])
+	}
 	merge(inv.Entries, c.Entries)
 	merge(inv.Apps, c.Apps)
 	merge(inv.Removals, c.Removals)

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -241,4 +242,26 @@ func (a *API) Lookup(kind GroupKind) (APIKind, bool) {
 	}
 	served, ok := a.Kinds[kind]
 	return served, ok
+}
+
+// Everything yields the objects of a cluster's last whole scan, taking each kind
+// that is being watched from its watch instead.
+func (l Live) Everything(id ClusterID) iter.Seq[*Object] {
+	return func(yield func(*Object) bool) {
+		c := l[id]
+		if c == nil || c.API == nil || c.Scans[""] == nil {
+			return
+		}
+		for kind := range c.API.Kinds {
+			t := l.Table(Need{Cluster: id, Kind: kind})
+			if !t.Known {
+				t = cmp.Or(c.Scans[""].Tables[kind], t)
+			}
+			for o := range t.In("") {
+				if !yield(o) {
+					return
+				}
+			}
+		}
+	}
 }

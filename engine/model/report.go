@@ -26,14 +26,18 @@ type Item struct {
 	// Blocks how many items wait for it, given for a stuck item.
 	After  []UID `json:"after,omitempty"`
 	Blocks int   `json:"blocks,omitempty"`
+	// Exposes is how many other objects approving it would accept the loss of.
+	Exposes int `json:"exposes,omitempty"`
 	// Time is when it was deleted; for an orphan, when it was created.
 	Time time.Time `json:"time,omitzero"`
 	// Holds is what an orphan still costs.
 	Holds *Footprint `json:"holds,omitempty"`
 
-	// Ref and Covers serve the engine; they do not cross the socket.
-	Ref    Ref   `json:"-"`
-	Covers []UID `json:"-"`
+	// The rest serves the engine, and does not cross the socket. Home is the
+	// cluster of the Argo CD that marked an orphan.
+	Ref    Ref       `json:"-"`
+	Covers []UID     `json:"-"`
+	Home   ClusterID `json:"-"`
 }
 
 // NewItem starts an item for ref.

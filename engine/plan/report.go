@@ -68,7 +68,7 @@ func (p *planner) item(n *node) model.Item {
 		}
 	}
 	item.Action, item.Reason, item.Detail, item.Covers = v.action, v.reason, strings.Join(details, "; "), v.covers
-	item.Next = nextFor(n)
+	item.Next, item.Exposes = nextFor(n), len(v.covers)
 	return item
 }
 
@@ -113,7 +113,7 @@ func (p *planner) goingVerdict(n *node) verdict {
 		v.reason, v.detail = model.ReasonLeftover, describeLeftover(exit)
 	case n.removal.Adopted():
 		v.detail = "it is an orphan of app " + n.app.Name
-	case appRemoved(n.app):
+	case p.appRemoved(n.app):
 		v.detail = "app " + n.app.Name + " left Git"
 	}
 	if n.approved() {

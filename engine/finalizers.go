@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"unwind/engine/argo"
+	"unwind/engine/model"
+	"unwind/kube"
+	"unwind/kube/reap"
+)
+
+// release takes one finalizer off one terminating object, because a person said so.
+func (e *Engine) release(ctx context.Context, req model.Request) (model.Receipt, error) {
+	if len(req.Objects) != 1 || req.Finalizer == "" {
+		return model.Receipt{}, refuse("release needs one object and --finalizer")
+	}
+	var item model.Item
+	var client *kube.Client
+	err := e.main.awaitPlan(ctx, func(p *pass) (bool, error) {
+		found, live, done, err := p.findLive(req.Objects[0])
+		switch {
+		case !done || err != nil:
+			return done, err
+		case !slices.Contains(live.Finalizers, req.Finalizer):
+			return true, refuse("%s has no finalizer %s; it has [%s]", live.Ref, req.Finalizer, strings.Join(live.Finalizers, ", "))
+		case !live.Terminating():
+			return true, refuse("%s is not being deleted, so its finalizer blocks nothing", live.Ref)
+		}
+		item, client = found, e.fleet.Client(live.Ref.Cluster)
+		return true, nil
+	})
+	if err != nil {
+		return model.Receipt{}, err
+	}
+	if err := e.takeOff(ctx, client, item, []string{req.Finalizer}, model.EventReleased, req.By); err != nil {
+		return model.Receipt{}, err
+	}
+	item.Action, item.Reason, item.Detail = model.Delete, model.ReasonTerminating, "took off "+req.Finalizer
+	return model.Receipt{
+		Message: fmt.Sprintf("Took %s off %s.", req.Finalizer, item.Ref), Items: []model.Item{item},
+		Notes: []string{"Its controller has not cleaned up: whatever the finalizer guarded (cloud resources, DNS records, volumes, external accounts) may leak."},
+	}, nil
+}
+
+// takeOff journals, and then removes, finalizers of one incarnation.
+func (e *Engine) takeOff(ctx context.Context, client *kube.Client, item model.Item, finalizers []string, kind model.EventType, by string) error {
+	if client == nil {
+		return fmt.Errorf("cluster %s cannot be reached", item.Cluster)
+	}
+	journal := func(kind model.EventType, detail string) error {
+		changes := model.NewChanges()
+		changes.Journal = []model.Event{{Time: time.Now(), Type: kind, Ref: item.Ref, UID: item.UID, App: item.App, Removal: item.ID, By: by, Detail: detail}}
+		return e.call(e.ctx, func() error { return e.main.commit(changes) })
+	}
+	if err := journal(kind, "taking off "+strings.Join(finalizers, ", ")); err != nil {
+		return err
+	}
+	err := detachNewest(ctx, client, item, finalizers)
+	if err != nil {
+		err = errors.Join(err, journal(model.EventFailed, err.Error()))
+	}
+	return err
+}
+
+// detachNewest reads the object again for each try: controllers keep writing to it.
+func detachNewest(ctx context.Context, client *kube.Client, item model.Item, finalizers []string) error {
+	var result model.Result
+	for range maxNoEffect {
+		live, found, err := client.Read(ctx, item.Ref, false)
+		if err != nil || !found || live.UID != item.UID {
+			return err
+		}
+		step := model.Step{Op: model.OpDetach, Ref: item.Ref, UID: item.UID, Version: live.Version, Finalizers: finalizers}
+		reap.Run(ctx, client, []model.Step{step}, func(model.Step) bool { return true }, func(r model.Result) { result = r })
+		if result.Outcome != model.Changed {
+			break
+		}
+	}
+	switch result.Outcome {
+	case model.Done, model.Absent:
+		return nil
+	case model.Sticky:
+		return fmt.Errorf("%s: admission put the finalizer back; `unwind doctor` names the webhooks and policies that can", item.Ref)
+	default:
+		return fmt.Errorf("%s: %s", item.Ref, result.Message)
+	}
+}
+
+// cascading is an Application or ApplicationSet that has a cascade finalizer.
+type cascading struct {
+	item       model.Item
+	finalizers []string
+	client     *kube.Client
+	generated  bool
+}
+
+// detach takes Argo CD's cascade finalizers off, so that it can be uninstalled.
+func (e *Engine) detach(ctx context.Context, req model.Request) (model.Receipt, error) {
+	var targets []cascading
+	err := e.probe(ctx, nil, func(p *pass) (_ bool, err error) {
+		targets, err = p.cascading(req)
+		return true, err
+	})
+	if err != nil {
+		return model.Receipt{}, err
+	}
+	receipt, detached := model.Receipt{}, 0
+	for _, target := range targets {
+		item := target.item
+		item.Action, item.Reason, item.Detail = model.Update, "detached", "took off "+strings.Join(target.finalizers, ", ")
+		if req.DryRun {
+			item.Detail = "would take off " + strings.Join(target.finalizers, ", ")
+		} else if err := e.takeOff(ctx, target.client, item, target.finalizers, model.EventDetached, req.By); err != nil {
+			item.Action, item.Reason, item.Detail, receipt.Incomplete = model.Stuck, model.ReasonFinalizer, err.Error(), true
+		} else {
+			detached++
+		}
+		receipt.Items = append(receipt.Items, item)
+	}
+	receipt.Message = fmt.Sprintf("Took the cascade finalizer off %d of %d Applications and ApplicationSets.", detached, len(targets))
+	if req.DryRun || len(targets) == 0 {
+		receipt.Message = fmt.Sprintf("%d Applications and ApplicationSets have the cascade finalizer.", len(targets))
+	}
+	if len(targets) > 0 {
+		receipt.Notes = []string{"Argo CD puts back a finalizer that Git declares when it next syncs; stop its controllers first, and check with `unwind detach --dry-run`."}
+	}
+	if slices.ContainsFunc(targets, func(t cascading) bool { return t.generated }) {
+		receipt.Notes = append(receipt.Notes, "The ApplicationSet controller puts it back on the Applications that it generates for as long as it runs.")
+	}
+	return receipt, nil
+}
+
+func (p *pass) cascading(req model.Request) (targets []cascading, err error) {
+	e := p.engine
+	homes := p.homeIDs()
+	if len(homes) == 0 {
+		return nil, fmt.Errorf("cluster %s: %s", e.config.Clusters[0].Name, e.fleet.Router().Named("").Failure)
+	}
+	if homes = slices.DeleteFunc(homes, func(id model.ClusterID) bool { return !e.isCluster(req.Cluster, id) }); len(homes) == 0 {
+		return nil, refuse("no Argo CD is known in a cluster named %q", req.Cluster)
+	}
+	unmatched := slices.Clone(req.Objects)
+	for _, id := range homes {
+		for _, kind := range []model.GroupKind{model.KindApplicationSet, model.KindApplication} {
+			t := e.fleet.View().Table(model.Need{Cluster: id, Depth: model.Full, Kind: kind})
+			if !t.Known {
+				return nil, fmt.Errorf("cluster %s: listing %s: %s", e.clusterName(id), kind, t.Failure)
+			}
+			for _, o := range slices.SortedFunc(t.In(""), func(a, b *model.Object) int { return a.Ref.Compare(b.Ref) }) {
+				names := func(s model.Selector) bool { return e.selects(s, o.Ref) }
+				finalizers := slices.DeleteFunc(slices.Clone(o.Finalizers), func(f string) bool { return !argo.IsCascadeFinalizer(f) })
+				if len(finalizers) > 0 && (len(req.Objects) == 0 || slices.ContainsFunc(req.Objects, names)) {
+					item := model.NewItem(o.Ref, e.clusterName(id))
+					item.UID, item.App = o.UID, model.InstanceName(o.Ref, e.rules.ArgoNamespace)
+					targets = append(targets, cascading{item, finalizers, e.fleet.Client(id), len(o.Owners) > 0})
+				}
+				unmatched = slices.DeleteFunc(unmatched, names)
+			}
+		}
+	}
+	if len(unmatched) > 0 {
+		return nil, refuse("there is no Application named %s", unmatched[0].Name)
+	}
+	return targets, nil
+}

@@ -1,0 +1,48 @@
+package track
+
+import (
+	"time"
+
+	"unwind/engine/model"
+)
+
+// Targets gives the inventory's objects that a step deletes, its own first.
+func Targets(inventory *model.Inventory, step model.Step) []model.Instance {
+	if step.Op != model.OpDelete && step.Op != model.OpOrphan {
+		return nil
+	}
+	targets := []model.Instance{{Ref: step.Ref, UID: step.UID}}
+	for _, taken := range step.Takes {
+		if e := inventory.Open[taken.Ref]; e != nil && e.State == model.Leaving && e.UID == taken.UID {
+			targets = append(targets, taken)
+		}
+	}
+	return targets
+}
+
+// Intend adds to changes that a step's DELETE is about to be sent. It gives the
+// entries that had no intent before.
+func Intend(inventory *model.Inventory, changes *model.Changes, step model.Step, now time.Time) (fresh []model.Ref) {
+	for _, target := range Targets(inventory, step) {
+		if changes.Entries[target.Ref] == nil {
+			changes.Entries[target.Ref] = inventory.Entries[target.Ref].Edit()
+		}
+		e := changes.Entries[target.Ref]
+		if target.UID == step.UID {
+			e.Exit.Takes = step.Takes
+		}
+		if e.Intent == nil {
+			fresh = append(fresh, target.Ref)
+		}
+		e.Intent = &model.Intent{
+			At: now, UID: target.UID, Removal: e.Exit.Removal, App: inventory.Apps[e.App].Name,
+			Commit: e.Exit.Commit, Approved: len(e.Exit.Approvals) > 0,
+		}
+		if removal := inventory.Removals[e.Exit.Removal]; changes.Removals[removal.ID] == nil && removal.Started.IsZero() {
+			started := *removal
+			started.Started = now
+			changes.Removals[removal.ID] = &started
+		}
+	}
+	return fresh
+}
