@@ -105,7 +105,7 @@ func inRepo(repo model.Repo, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", dial.Redact(repo.URL), err)
+	return fmt.Errorf("%s: %w", model.Redact(repo.URL), err)
 }
 
 func (l *Look) open(ctx context.Context, repo model.Repo) (*repository, error) {

@@ -75,7 +75,7 @@ func (c Chart) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: chart %s %s: %w", dial.Redact(c.Repo), cmp.Or(c.Name, path.Base(dial.Redact(c.Repo))), c.Version, err)
+	return fmt.Errorf("%s: chart %s %s: %w", model.Redact(c.Repo), cmp.Or(c.Name, path.Base(model.Redact(c.Repo))), c.Version, err)
 }
 
 func (c Chart) overHTTP() bool {

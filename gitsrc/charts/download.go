@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"unwind/engine/model"
 	"unwind/gitsrc"
 	"unwind/gitsrc/dial"
 )
@@ -87,7 +88,7 @@ func (l *Look) File(ctx context.Context, url, project string) (File, error) {
 		file, err = l.get(ctx, target, target.URL.String(), gitsrc.MaxFileSize, "one file")
 	}
 	if err != nil {
-		return file, fmt.Errorf("%s: %w", dial.Redact(url), err)
+		return file, fmt.Errorf("%s: %w", model.Redact(url), err)
 	}
 	return file, nil
 }

@@ -12,7 +12,7 @@ import (
 
 	yaml "go.yaml.in/yaml/v2"
 
-	"unwind/gitsrc/dial"
+	"unwind/engine/model"
 )
 
 // index is the little that is needed of a repository's index.yaml.
@@ -155,7 +155,7 @@ func (l *Look) pullFromIndex(ctx context.Context, chart Chart, release Release) 
 	}
 	file, err := l.get(ctx, target, release.url, maxArchiveSize, "a chart archive")
 	if err != nil {
-		return nil, errors.New(dial.Redact(release.url) + ": " + err.Error())
+		return nil, errors.New(model.Redact(release.url) + ": " + err.Error())
 	}
 	if file.Digest != release.Digest {
 		return nil, errors.New("the archive does not have the digest that index.yaml gives; rebuild the index")

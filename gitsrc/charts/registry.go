@@ -100,7 +100,7 @@ func registryError(err error) error {
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return dial.StatusError(http.StatusUnauthorized)
 	}
-	return errors.New(dial.Redact(err.Error()))
+	return errors.New(model.Redact(err.Error()))
 }
 
 func (l *Look) resolveInRegistry(ctx context.Context, chart Chart) (Release, error) {

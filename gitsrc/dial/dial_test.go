@@ -2,7 +2,14 @@ package dial
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -38,23 +45,6 @@ func TestSelect(t *testing.T) {
 	} {
 		if got := Select(credentials, c.url, c.project).Username; got != c.want {
 			t.Errorf("%s for %q: got %q, want %q", c.url, c.project, got, c.want)
-		}
-	}
-}
-
-func TestRedact(t *testing.T) {
-	for text, want := range map[string]string{
-		"https://user:secret@host/x":             "https://host/x",
-		"https://token@host/x":                   "https://host/x",
-		"https://user:se/cr@et@host/x":           "https://host/x",
-		"get \"https://host/x?sig=secret\": EOF": "get \"https://host/x\": EOF",
-		"ssh://git:secret@host/x":                "ssh://host/x",
-		"ssh://git@host:22/x":                    "ssh://git@host:22/x",
-		"git@host:x.git":                         "git@host:x.git",
-		"oci://host:5000/x@sha256:abc":           "oci://host:5000/x@sha256:abc",
-	} {
-		if got := Redact(text); got != want {
-			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
 }
@@ -118,4 +108,38 @@ func TestAHungServerDelaysOnlyTheFirstCaller(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
+}
+
+func TestAClientCertificateGoesOnlyToItsOwnServer(t *testing.T) {
+	start := func() *httptest.Server {
+		server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert, MinVersion: tls.VersionTLS12}
+		server.Config.ErrorLog = log.New(io.Discard, "", 0)
+		server.StartTLS()
+		t.Cleanup(server.Close)
+		return server
+	}
+	own, other := start(), start()
+	key, err := x509.MarshalPKCS8PrivateKey(own.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: own.Certificate().Raw})
+	target, err := NewTarget(own.URL, model.Credential{CA: certificate, ClientCert: certificate,
+		ClientKey: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	d := New()
+	defer d.Close()
+	for url, admitted := range map[string]bool{own.URL: true, other.URL: false} {
+		req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+		res, err := Send(d.Client(target), req)
+		if err == nil {
+			_ = res.Body.Close()
+		}
+		if (err == nil) != admitted {
+			t.Errorf("admitted should be %v: %v", admitted, err)
+		}
+	}
 }

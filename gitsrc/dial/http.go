@@ -201,7 +201,7 @@ func Send(client *http.Client, req *http.Request) (*http.Response, error) {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
 		}
-		return nil, errors.New(Redact(err.Error()))
+		return nil, errors.New(model.Redact(err.Error()))
 	}
 	if res.StatusCode/100 == 2 || res.StatusCode == http.StatusNotModified {
 		return res, nil

@@ -17,7 +17,6 @@ import (
 
 	"unwind/engine/model"
 	"unwind/gitsrc"
-	"unwind/gitsrc/dial"
 	"unwind/gitsrc/manifest"
 )
 
@@ -185,7 +184,7 @@ func (b *build) download(ctx context.Context, url string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return b.fs.generate(data), checkAliases(dial.Redact(url), data)
+	return b.fs.generate(data), checkAliases(model.Redact(url), data)
 }
 
 // reference gives, for a resource or component, a path that Kustomize cannot

@@ -163,3 +163,34 @@ func TestKustomizeHelmCharts(t *testing.T) {
 		t.Errorf("%+v", m)
 	}
 }
+
+// Not parallel: the turn is shared by the whole process.
+func TestABuildPastItsLimitTurnsOthersAwayUntilItEnds(t *testing.T) {
+	slow, err := takeTurn(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	slow.overrun()
+	if _, err := takeTurn(t.Context()); err == nil || !strings.Contains(err.Error(), "time limit") {
+		t.Errorf("got %v", err)
+	}
+	slow.end(false)
+	for { // one more caller may be turned away as it ends
+		if next, err := takeTurn(t.Context()); err == nil {
+			next.end(false)
+			return
+		}
+	}
+}
+
+func TestACustomSchemaDoesNotReachTheNextBuild(t *testing.T) {
+	const widget = "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: w}\n"
+	f := setUp(t, tree{
+		"custom/kustomization.yaml": "resources: [a.yaml]\nnamespace: ns\nopenapi: {path: schema.json}", "custom/a.yaml": widget,
+		"custom/schema.json": `{"swagger":"2.0","paths":{"/apis/example.com/v1/widgets":{"get":{` +
+			`"x-kubernetes-group-version-kind":{"group":"example.com","version":"v1","kind":"Widget"}}}}}`,
+		"stock/kustomization.yaml": "resources: [a.yaml]\nnamespace: ns", "stock/a.yaml": widget,
+	})
+	f.want(f.at("custom"), "w")
+	f.want(f.at("stock"), "ns/w")
+}

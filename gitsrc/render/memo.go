@@ -138,7 +138,7 @@ func (m *memo) failure(revisions []model.Revision) error {
 	if !revision.Chart {
 		at = model.Commit{ID: at}.Short()
 	}
-	return fmt.Errorf("%s at %s: %w", dial.Redact(revision.RepoURL), at, m.err)
+	return fmt.Errorf("%s at %s: %w", model.Redact(revision.RepoURL), at, m.err)
 }
 
 // memo sums up a job that has ended.

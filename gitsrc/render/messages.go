@@ -7,7 +7,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 
-	"unwind/gitsrc/dial"
+	"unwind/engine/model"
 )
 
 // Helm and Kustomize quote their input in errors, and their input may be a
@@ -25,7 +25,7 @@ var (
 )
 
 func withoutQuotes(message string) string {
-	message = strings.Join(strings.Fields(quoted.ReplaceAllString(dial.Redact(message), "…")), " ")
+	message = strings.Join(strings.Fields(quoted.ReplaceAllString(model.Redact(message), "…")), " ")
 	if len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
 	}

@@ -12,7 +12,6 @@ import (
 
 	"unwind/engine/model"
 	"unwind/gitsrc"
-	"unwind/gitsrc/dial"
 	"unwind/gitsrc/manifest"
 )
 
@@ -36,7 +35,7 @@ func (r *reader) FindRemovals(ctx context.Context, repo model.Repo, revision str
 		s.open[ref.Name] = append(s.open[ref.Name], ref)
 	}
 	if err := tree.Changes(ctx, maxSearchedCommits, s.inspect); err != nil {
-		return nil, fmt.Errorf("%s: %w", dial.Redact(repo.URL), err)
+		return nil, fmt.Errorf("%s: %w", model.Redact(repo.URL), err)
 	}
 	for ref, commit := range s.hinted {
 		if _, ok := s.found[ref]; !ok {

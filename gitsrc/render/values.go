@@ -16,7 +16,6 @@ import (
 
 	"unwind/engine/model"
 	"unwind/gitsrc"
-	"unwind/gitsrc/dial"
 	"unwind/gitsrc/manifest"
 )
 
@@ -57,7 +56,7 @@ func (j *job) helmValues(ctx context.Context, b *bundle, options *model.HelmSour
 }
 
 func mergeValues(values map[string]any, name string, data []byte) (map[string]any, error) {
-	name = dial.Redact(name)
+	name = model.Redact(name)
 	if fault := manifest.Check(name, data); fault != nil {
 		return nil, fault
 	}
@@ -156,7 +155,7 @@ func (j *job) locate(ctx context.Context, b *bundle, name string) (valueFile, er
 	case isURL(name):
 		return valueFile{name: name}, nil
 	case strings.Contains(name, "://"):
-		return valueFile{}, fmt.Errorf("%s: only https:// and http:// URLs are read", dial.Redact(name))
+		return valueFile{}, fmt.Errorf("%s: only https:// and http:// URLs are read", model.Redact(name))
 	case b.repo == nil:
 		return valueFile{archive: b, name: path.Join(".", name)}, nil
 	case path.IsAbs(name):
