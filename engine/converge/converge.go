@@ -102,7 +102,7 @@ func (c *Converger) Advance(ctx context.Context, tree *model.Tree, view model.Li
 	}
 	p := &pass{
 		agenda: c.agenda, view: view, client: client, now: time.Now(), writing: c.opts.Enforce && !paused,
-		laying: map[model.ClusterID]bool{}, listed: map[model.Ref]bool{},
+		laying: map[model.ClusterID]bool{}, listed: map[model.Ref]bool{}, failing: map[model.AppID]bool{},
 		Status: Status{
 			Blocked: map[model.AppID]string{}, Errors: slices.Clip(c.agenda.errors), Warnings: slices.Clip(c.agenda.warnings),
 		},

@@ -295,7 +295,7 @@ func TestWhatIsNotApplied(t *testing.T) {
 	smuggled.Parent, smuggled.Object = team.ID, w.Ref(model.KindApplication, "smuggled")
 	l.declare(team, foreign, smuggled, argos)
 	l.expectItems("stuck banned")
-	if writes := l.writes(); len(writes) != 1 || writes[0].Name != "fine" || len(l.status.Errors) != 2 || len(l.status.Blocked) != 3 {
+	if writes := l.writes(); len(writes) != 1 || writes[0].Name != "fine" || len(l.status.Errors) != 3 || len(l.status.Blocked) != 3 {
 		t.Errorf("writes = %v, status = %+v", writes, l.status)
 	}
 	if warnings := strings.Join(l.status.Warnings, "\n"); !strings.Contains(warnings, "/hook") || !strings.Contains(warnings, "pile up") {

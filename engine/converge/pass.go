@@ -2,6 +2,7 @@ package converge
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -24,7 +25,9 @@ type pass struct {
 	laying map[model.ClusterID]bool
 	// listed keeps an object that two apps want from being reported or written twice.
 	listed map[model.Ref]bool
-	wakeAt time.Time
+	// failing has the apps whose first failure is in Errors.
+	failing map[model.AppID]bool
+	wakeAt  time.Time
 }
 
 // task is a read or write of an object, prompted by a version in its table.
@@ -89,8 +92,9 @@ func (p *pass) writable() []task {
 
 // report lists an object that is not as declared, and blocks its app's removals.
 func (p *pass) report(app *appAgenda, o *object, action model.Action, reason model.Reason, detail string) {
-	if action == model.Stuck {
-		p.Blocked[app.ID] = "applying " + o.ref.String() + " failed"
+	if action == model.Stuck && !p.failing[app.ID] {
+		p.failing[app.ID], p.Blocked[app.ID] = true, "applying "+o.ref.String()+" failed"
+		p.Errors = append(p.Errors, fmt.Sprintf("app %s: %s: %s", app.Name, p.Blocked[app.ID], detail))
 	}
 	p.block(app, o)
 	if p.listed[o.ref] {

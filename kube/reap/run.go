@@ -79,7 +79,7 @@ func (r *runner) write(ctx context.Context, step model.Step) error {
 	case model.OpDelete:
 		return r.deleteInBackground(ctx, step)
 	case model.OpOrphan:
-		return r.delete(ctx, step, metav1.DeletePropagationOrphan)
+		return r.delete(ctx, step, metav1.DeletePropagationOrphan, &step.Version)
 	case model.OpRescue:
 		return r.rescue(ctx, step)
 	case model.OpDetach:
@@ -89,11 +89,11 @@ func (r *runner) write(ctx context.Context, step model.Step) error {
 	return errors.New("the step has an unknown operation")
 }
 
-func (r *runner) delete(ctx context.Context, step model.Step, policy metav1.DeletionPropagation) error {
+func (r *runner) delete(ctx context.Context, step model.Step, policy metav1.DeletionPropagation, version *string) error {
 	uid := types.UID(step.UID)
 	body, err := json.Marshal(metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
-		Preconditions:     &metav1.Preconditions{UID: &uid, ResourceVersion: &step.Version},
+		Preconditions:     &metav1.Preconditions{UID: &uid, ResourceVersion: version},
 		PropagationPolicy: &policy,
 	})
 	if err != nil {
@@ -108,20 +108,25 @@ func (r *runner) delete(ctx context.Context, step model.Step, policy metav1.Dele
 
 // deleteInBackground works around the API server: when a DELETE would take off
 // an object's last finalizer, foregroundDeletion or orphan, the server passes
-// the resourceVersion precondition, blanks it, and then fails it. A patch with
-// the same preconditions makes the same change.
+// the resourceVersion precondition, blanks it, and then fails it.
 func (r *runner) deleteInBackground(ctx context.Context, step model.Step) error {
-	err := r.delete(ctx, step, metav1.DeletePropagationBackground)
+	err := r.delete(ctx, step, metav1.DeletePropagationBackground, &step.Version)
 	if kube.Code(err) != http.StatusConflict || !strings.Contains(err.Error(), "ResourceVersion in precondition: ,") {
 		return err
 	}
-	step.Finalizers = []string{metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents}
-	after, err := r.detach(ctx, step)
-	if err != nil || !after.Deleted.IsZero() {
+	object, err := r.current(ctx, step)
+	if err != nil {
 		return err
 	}
-	step.Version = after.Version
-	return r.delete(ctx, step, metav1.DeletePropagationBackground)
+	if !object.Deleted.IsZero() {
+		// The only write without a resourceVersion. It starts nothing: this UID is already terminating.
+		return r.delete(ctx, step, metav1.DeletePropagationBackground, nil)
+	}
+	step.Finalizers = []string{metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents}
+	if object, err = r.detach(ctx, step); err != nil {
+		return err
+	}
+	return r.delete(ctx, step, metav1.DeletePropagationBackground, &object.Version)
 }
 
 // rescue cannot start a deletion: it reads that this UID is terminating, which

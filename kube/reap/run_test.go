@@ -153,6 +153,10 @@ func TestRescueFreesButNeverStarts(t *testing.T) {
 	if _, found := w.Find(owner.Ref); found {
 		t.Error("the owner is still there")
 	}
+	deletes := w.Requests("delete", "")
+	if deletes[0].ResourceVersion != terminating.Version || deletes[len(deletes)-1].UID != string(owner.UID) || len(w.Requests("patch", "")) > 0 {
+		t.Errorf("requests = %+v", w.Requests("", "configmaps"))
+	}
 }
 
 func TestDeclaredForegroundFinalizerDoesNotBlockADelete(t *testing.T) {
@@ -161,6 +165,11 @@ func TestDeclaredForegroundFinalizerDoesNotBlockADelete(t *testing.T) {
 	expect(t, w.Connect(kube.Target{}), step(model.OpDelete, object), model.Done, "")
 	if _, found := w.Find(object.Ref); found {
 		t.Error("it is still there")
+	}
+	for _, r := range w.Requests("delete", "") {
+		if r.ResourceVersion == "" {
+			t.Errorf("a deletion was started without a resourceVersion: %v", r)
+		}
 	}
 }
 
