@@ -37,13 +37,13 @@ func (p *planner) neededByApps(n *node) verdict {
 		return cannotTell(knowledge, hold, model.ReasonNeeded, question)
 	}
 	for _, app := range p.Inventory.Apps {
-		if !appRemoved(app) && app.Home == n.ref.Cluster && !app.IsRoot() && uses(&app.Spec) && onlyWay(&app.Spec) {
+		if !p.appRemoved(app) && app.Home == n.ref.Cluster && !app.IsRoot() && uses(&app.Spec) && onlyWay(&app.Spec) {
 			names = append(names, app.Name)
 		}
 	}
 	p.linkAll(ruleArgoConfig, p.where(func(o *node) bool {
 		return o != n && o.app.Home == n.ref.Cluster && !o.app.IsRoot() && uses(&o.app.Spec) &&
-			(appRemoved(o.app) && o.app != n.app || o.ref.Cluster != n.ref.Cluster)
+			(p.appRemoved(o.app) && o.app != n.app || o.ref.Cluster != n.ref.Cluster)
 	}), []*node{n})
 	if len(names) == 0 {
 		return verdict{}

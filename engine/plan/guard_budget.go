@@ -73,7 +73,7 @@ func (p *planner) countPending(s *spending, m *members) {
 		}
 		counted = true
 		s.objects++
-		if appRemoved(n.app) {
+		if p.appRemoved(n.app) {
 			p.countApp(s, n.app.ID)
 		}
 		if n.ref.StartsApp() {

@@ -41,7 +41,7 @@ func (p *planner) protection(e *model.Entry, live model.Policy, app *model.AppRe
 			return model.Forbid, mark
 		}
 	}
-	removed := appRemoved(app)
+	removed := p.appRemoved(app)
 	liveOptions := app.LiveOptions.Options
 	if application, _ := p.application(app, e.Marks); application != nil {
 		liveOptions = application.Detail.App.Spec.Options.Options
@@ -77,7 +77,7 @@ func explainOption(own, app model.Options, appRemoved bool, appName string) (mod
 
 // keptFromAbove lets whatever keeps an Application keep its whole subtree.
 func (p *planner) keptFromAbove(n *node) verdict {
-	if !appRemoved(n.app) {
+	if !p.appRemoved(n.app) {
 		return verdict{}
 	}
 	if n.app.Object.StartsApp() && n.app.Object != n.ref && len(p.chain(n.app)) == 0 {
@@ -162,7 +162,7 @@ func (p *planner) keepsItsOwner(o *model.Object, n *node) verdict {
 		return keep(model.ReasonProtected, "%s", o.Policy.Keep)
 	}
 	// A Delete= that was copied from the owner means what it means there.
-	deleteCounts := appRemoved(n.app) || o.Policy.Delete != n.live.Policy.Delete
+	deleteCounts := p.appRemoved(n.app) || o.Policy.Delete != n.live.Policy.Delete
 	option, why := explainOption(o.Policy.Options, model.Options{}, deleteCounts, "")
 	if option == model.Confirm && n.confirm == "" {
 		n.confirm = fmt.Sprintf("%s has %s", o.Ref, why)

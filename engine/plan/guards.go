@@ -96,7 +96,7 @@ func (p *planner) passGuardsUp() {
 func (p *planner) chain(app *model.AppRecord) []*model.Entry {
 	return remember(&p.memo.chains, app.ID, func() []*model.Entry {
 		var chain []*model.Entry
-		for at := app; at != nil && appRemoved(at); {
+		for at := app; at != nil && p.appRemoved(at); {
 			e := p.Inventory.Entries[at.Object]
 			if e == nil || slices.Contains(chain, e) {
 				break

@@ -37,6 +37,18 @@ func TestKeeps(t *testing.T) {
 		"protected Application that is gone": {
 			before: onlyIn(shop.Options("Prune=false"), cfg), commit: dropApp, then: remove(shop), want: verdicts{"ConfigMap cfg": protected},
 		},
+		"protection from above outlasts an outage": {
+			before: onlyIn(shop.Options("Prune=false"), cfg), commit: dropApp, then: all(commit(dirs{"root": {sim.Broken}}), approve),
+			want: verdicts{"Application shop": protected, "ConfigMap cfg": protected},
+		},
+		"Delete=false outlasts an outage": {
+			before: onlyIn(shop, cfg.Options("Delete=false")), commit: dropApp, then: all(run, commit(dirs{"root": {sim.Broken}})),
+			want: verdicts{"ConfigMap cfg": protected},
+		},
+		"protection outlasts the reuse of its app's name": {
+			before: onlyIn(shop.SyncOptions("Delete=false"), cfg), commit: dropApp, then: all(run, commit(inShop())),
+			want: verdicts{"ConfigMap cfg": protected},
+		},
 		"claimed Application": {
 			before: onlyIn(shop, cfg), commit: dropApp, then: edit(shop, func(o *sim.Object) { o.Release = "other" }),
 			want: verdicts{"Application shop": claimed, "ConfigMap cfg": claimed},

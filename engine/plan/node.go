@@ -93,10 +93,8 @@ func (n *node) stays() bool { return n.kept() || n.verdict.reason == model.Reaso
 
 func (n *node) terminating() bool { return n.live != nil && n.live.Terminating() }
 
-// appRemoved reports whether its whole app is going, rather than it alone.
-func appRemoved(app *model.AppRecord) bool {
-	return app.Fate == model.Removed || app.Fate == model.Lapsed
-}
+// appRemoved reports whether a whole app is going, rather than some of its objects.
+func (p *planner) appRemoved(app *model.AppRecord) bool { return p.Inventory.Departed(app, app.Fate) }
 
 func (n *node) approved() bool { return len(n.entry.Exit.Approvals) > 0 }
 

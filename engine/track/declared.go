@@ -122,7 +122,7 @@ func (t *tracker) protectionToInherit(e *model.Entry) model.Option {
 		if app == nil {
 			break
 		}
-		removed := t.fate(app.ID) == model.Removed
+		removed := t.Inventory.Departed(app, t.fate(app.ID)) || t.Inventory.Departed(app, app.Fate)
 		protection = max(protection, at.Policy.Under(app.Spec.Options.Options, removed), at.LivePolicy.Under(app.LiveOptions.Options, removed))
 		if at.Policy.Keep != "" || at != e && at.Released != nil || removed && app.Set != nil && app.Set.PreserveResources && at != e {
 			return model.Forbid

@@ -82,7 +82,22 @@ func (t *tracker) returnedByItsApp(e *model.Entry, live *model.Object) bool {
 	if t.markedBy(app, live) {
 		return true
 	}
+	if app.Set != nil {
+		return t.generatedBy(app, live)
+	}
 	// A root's objects carry the name of whichever Application syncs it.
 	marked := t.markedApp(app, live.Marks)
 	return app.IsRoot() && marked != "" && marked == t.markedApp(app, e.Marks)
+}
+
+// generatedBy reports whether a set of ours owns an Application, which is the
+// only mark that a set leaves.
+func (t *tracker) generatedBy(app *model.AppRecord, application *model.Object) bool {
+	set, _ := t.Live.Get(app.Object, model.Metadata)
+	e := t.Inventory.Entries[app.Object]
+	if set == nil || e == nil || !slices.ContainsFunc(application.Owners, func(owner model.Owner) bool { return owner.UID == set.UID }) {
+		return false
+	}
+	parent := t.record(e.App)
+	return set.UID == e.UID || parent != nil && parent.Set == nil && t.returnedByItsApp(e, set)
 }

@@ -70,6 +70,7 @@ func (t *tracker) leaving(e *model.Entry, live *model.Object, known bool) *model
 		t.cancel(e, "its app is back, and unwind cannot render it")
 		return e
 	}
+	t.outlastNameReuse(e)
 	if !known {
 		return e
 	}
@@ -86,6 +87,18 @@ func (t *tracker) leaving(e *model.Entry, live *model.Object, known bool) *model
 	}
 	t.forgetFinishedTakes(e)
 	return e
+}
+
+// outlastNameReuse pins the protection of what went with an app, when an app of
+// that name is declared again without it and is about to replace the record.
+func (t *tracker) outlastNameReuse(e *model.Entry) {
+	last := t.Inventory.Apps[e.App]
+	if t.Tree.Apps[e.App] == nil || last == nil || !t.Inventory.Departed(last, last.Fate) || e.State != model.Leaving {
+		return
+	}
+	if protection := t.protectionToInherit(e); protection >= model.Confirm {
+		e.Handover = &model.Handover{From: last.Name, Protection: protection}
+	}
 }
 
 func (t *tracker) keptByObserved(id model.AppID, e *model.Entry) bool {
