@@ -292,6 +292,7 @@ components:
         order: {type: integer, description: "Its depth in the order of deletion, from 1."}
         after: {type: array, items: {type: string}, description: "The UIDs of the first few items that it waits for."}
         blocks: {type: integer, description: "For a stuck item: how many items wait for it."}
+        exposes: {type: integer, description: "How many other objects approving it would accept the loss of."}
         time: {type: string, format: date-time, description: "When it was deleted or, for an orphan, created."}
         holds: {$ref: "#/components/schemas/Footprint"}
     RemovalStatus:

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -105,6 +106,10 @@ func (c *cli) compare(cmd *cobra.Command, f planFlags) error {
 	report, err := c.backend.compare(cmd.Context(), c.cfg, f.from, f.Rev, f.Source)
 	if err != nil {
 		return err
+	}
+	if f.repo != "" && filepath.IsAbs(model.RepoKey(c.cfg.Sources[0].Sources[0].RepoURL)) {
+		report.Unchecked = append(slices.Clip(report.Unchecked),
+			"changes inside child apps that name this repository by a URL; give that URL as --repo to include them")
 	}
 	return c.showPlan(report, f.exitCode)
 }

@@ -19,8 +19,9 @@ func (c *cli) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the sources, the clusters and each removal's progress",
-		Long: `Show the sources, the clusters and each removal's progress. It exits 0 whenever
-it could answer, whatever the answer.
+		Long: `Show the sources, the clusters and each removal's progress. With no daemon it
+shows what the last run saw. It exits 0 whenever it could answer, whatever the
+answer.
 
 --watch follows a running daemon: redrawn in place on a terminal, as a line per
 change elsewhere, and as a report per line with -o json.`,
@@ -46,7 +47,6 @@ unwind status --action hold,stuck -o json`,
 	return cmd
 }
 
-// watch opens no engine of its own, whose hold on the store would keep a daemon from starting.
 func (c *cli) watch(cmd *cobra.Command) error {
 	daemon, err := c.daemon(cmd)
 	if err != nil {

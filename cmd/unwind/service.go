@@ -30,7 +30,7 @@ func (c *cli) withService(cmd *cobra.Command, n need, use func(context.Context, 
 	}
 	ctx := cmd.Context()
 	c.progress.Start(n.doing)
-	// --mode speaks to an engine of our own; a daemon would act by its own mode.
+	// A daemon has its own clusters and mode, so these flags must not reach one.
 	stateless := c.namesCluster(cmd) || cmd.Flags().Changed("mode")
 	if !stateless {
 		daemon, err := status.Dial(ctx, c.cfg.Socket)

@@ -10,30 +10,32 @@ import (
 
 // Why shows an explanation: the answer, the chain down to its cause, and what to run.
 func (p Printer) Why(e model.Explanation) error {
-	page := p.page()
+	page, name := p.page(), namer(e.Chain)
 	page.line(bold.of(e.Summary))
+	for depth, item := range e.Chain {
+		if depth == 0 && e.Summary == name(item)+": "+string(item.Action)+cause(item) {
+			continue
+		}
+		branch := ""
+		if depth > 0 {
+			branch = strings.Repeat("   ", depth-1) + "└─ "
+		}
+		page.line(dim.of(branch), plain.of(name(item)+": "), lookOf(item.Action).style.of(string(item.Action)), plain.of(cause(item)))
+	}
+	page.gap()
 	for _, d := range e.DeclaredBy {
-		text := "  declared by " + d.App
+		text := "Declared by " + d.App
 		if place := strings.TrimSpace(d.Repo + " " + d.File); place != "" {
 			text += " in " + place
 		}
 		page.line(plain.of(text))
 	}
 	if e.Commit != nil {
-		text := "  removed in " + describeCommit(*e.Commit)
+		text := "Removed in " + describeCommit(*e.Commit)
 		if !e.Commit.Time.IsZero() {
 			text += ", " + page.ago(e.Commit.Time)
 		}
 		page.line(plain.of(text))
-	}
-	page.gap()
-	name := namer(e.Chain)
-	for depth, item := range e.Chain {
-		branch := ""
-		if depth > 0 {
-			branch = strings.Repeat("   ", depth-1) + "└─ "
-		}
-		page.line(dim.of(branch), plain.of(name(item)+": "), lookOf(item.Action).style.of(string(item.Action)), plain.of(cause(item)))
 	}
 	page.apps(e.Items)
 	page.notes(e.Notes)

@@ -20,7 +20,7 @@ func Markdown(w io.Writer, r model.Report) error {
 	head, graph := markdownHead(r), mermaid(r.Items)
 	const lastLine = 100
 	room := maxComment - len(head) - len(graph) - lastLine
-	groups, name := byApp(where(r.Items, func(i model.Item) bool { return !isOrphan(i) })), namer(r.Items)
+	groups, name := byApp(where(planned(r), func(i model.Item) bool { return !isOrphan(i) })), namer(r.Items)
 	var body string
 	for _, rows := range []int{math.MaxInt, 200, 100, 50, 20, 10, 3, 0} {
 		var shown int

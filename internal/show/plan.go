@@ -16,10 +16,23 @@ func (p Printer) Plan(r model.Report) error {
 		page.line(bold.of("Preview of " + r.Revision))
 	}
 	page.paused(r)
-	page.apps(r.Items)
+	page.apps(planned(r))
 	page.problems(r)
 	page.total("Plan", r)
 	return page.print()
+}
+
+// planned gives a plan's items. A preview from Git alone knows no UIDs, so its
+// ids are not the daemon's, and are not offered for approval.
+func planned(r model.Report) []model.Item {
+	if r.Revision == "" || len(r.Unchecked) == 0 {
+		return r.Items
+	}
+	items := slices.Clone(r.Items)
+	for i := range items {
+		items[i].ID, items[i].Next = "", ""
+	}
+	return items
 }
 
 // Status shows the sources, clusters and removals, and then what is left to do.

@@ -130,6 +130,17 @@ func TestGolden(t *testing.T) {
 	}
 }
 
+func TestAPreviewFromGitAloneOffersNoID(t *testing.T) {
+	a := sample()
+	a.Report.Revision = "retire-shop"
+	got := outputs(t, a)
+	for _, name := range []string{"plan.txt", "plan.md"} {
+		if strings.Contains(got[name], "3f9a2c71") || !strings.Contains(got[name], "1 held") {
+			t.Errorf("%s:\n%s", name, got[name])
+		}
+	}
+}
+
 // taint adds text to every plain string under v.
 func taint(v reflect.Value, text string) {
 	switch v.Kind() {
@@ -249,9 +260,11 @@ func TestWatchSaysOnlyWhatChanged(t *testing.T) {
 func TestWatchFitsTheTerminal(t *testing.T) {
 	var out strings.Builder
 	watch, p := NewWatch(&out), Printer{To: &out, Now: now, Colour: true}
-	for range 2 {
+	for _, mode := range []string{"observe", "enforce"} {
 		out.Reset()
-		if err := watch.redraw(p, sample().Report, 40, 10); err != nil {
+		r := sample().Report
+		r.Mode = mode
+		if err := watch.redraw(p, r, 40, 10); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -13,8 +13,8 @@ import (
 // elsewhere as a line for each change.
 type Watch struct {
 	to io.Writer
-	// drawn is the height of the last frame; said holds the last report's lines, by subject.
-	drawn int
+	// drawn is the last frame; said is what the last report said.
+	drawn []string
 	said  map[string]bool
 }
 
@@ -54,12 +54,15 @@ func (w *Watch) redraw(p Printer, r model.Report, width, height int) error {
 	}
 	page.total("Status", r)
 
+	if slices.Equal(page.lines, w.drawn) {
+		return nil
+	}
 	// Line wrap is off while drawing, so that wide characters cannot add rows.
 	frame := "\r\x1b[J\x1b[?7l" + strings.Join(page.lines, "\n") + "\n\x1b[?7h"
-	if w.drawn > 0 {
-		frame = fmt.Sprintf("\x1b[%dA", w.drawn) + frame
+	if len(w.drawn) > 0 {
+		frame = fmt.Sprintf("\x1b[%dA", len(w.drawn)) + frame
 	}
-	w.drawn = len(page.lines)
+	w.drawn = page.lines
 	_, err := io.WriteString(w.to, frame)
 	return err
 }
