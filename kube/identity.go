@@ -34,7 +34,11 @@ type ReplacedError struct {
 }
 
 func (e *ReplacedError) Error() string {
-	return fmt.Sprintf("%s is a different cluster than before (its identity is %s, not %s)", e.Server, e.Got, e.Want)
+	what := "kube-system UID"
+	if strings.HasPrefix(string(e.Want), namespacePrefix) || strings.HasPrefix(string(e.Want), addressPrefix) {
+		what = "identity"
+	}
+	return fmt.Sprintf("%s is a different cluster than before (its %s is %s, not %s)", e.Server, what, e.Got, e.Want)
 }
 
 type verification struct {
