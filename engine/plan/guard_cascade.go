@@ -55,18 +55,22 @@ func (p *planner) guardCascades() {
 		}
 		if v.reason == model.ReasonReading {
 			n.reading = true
-		} else if v.stops() && !n.approves(v) {
+		} else if v.stops() {
 			n.verdict, n.cascadeOnly = v, knowledge.Known
 		}
 	}
 }
 
+// objectionToCascade gives what nobody has approved yet. An object's wait ends
+// only for that object: approving its Application's own wait says nothing of it.
 func (p *planner) objectionToCascade(n *node, f model.Finalizers) verdict {
 	cause := "it has delete hooks, so Argo CD's cascade must run"
 	if !hasHooks(f) {
 		cause = "its cascade finalizer will not come off (" + p.whoPutsItBack(n) + ")"
 	}
 	var l loss
+	var waiting verdict
+	var lost []*model.Object
 	apps := []*model.AppRecord{p.Inventory.Apps[model.ChildID(n.ref)]}
 	for _, app := range p.Inventory.Apps {
 		if app != apps[0] && slices.Contains(p.chain(app), n.entry) {
@@ -80,33 +84,67 @@ func (p *planner) objectionToCascade(n *node, f model.Finalizers) verdict {
 		l.pending = l.pending || below.reading
 		switch {
 		case !below.verdict.stops() || below.verdict.reason == model.ReasonOrphan:
-		case below.verdict.action == model.Wait || below.live == nil:
-			v := below.verdict
-			v.detail = cause + ", and would take " + below.ref.String() + ": " + v.detail
-			return v
-		default:
+		case below.verdict.action != model.Wait && below.live != nil:
 			l.add(below.live, string(below.verdict.reason))
+			lost = append(lost, below.live)
+		case !waiting.stops():
+			waiting = below.verdict
+			waiting.detail, waiting.next = cause+", and would take "+below.ref.String()+": "+waiting.detail, nextFor(below)
 		}
 	}
-	for _, app := range apps {
-		p.addMarked(&l, n, app)
+	if waiting.stops() {
+		return waiting
 	}
-	return l.verdict(cause + ", and would take")
+	for _, app := range apps {
+		lost = append(lost, p.addMarked(&l, n, app)...)
+	}
+	for _, o := range lost {
+		p.addFallout(&l, n, o)
+	}
+	if v := l.verdict(cause + ", and would take"); !n.approves(v) {
+		return v
+	}
+	return verdict{}
+}
+
+// addFallout adds what would go with an object that the cascade takes against a
+// guard, so that an approval names that too.
+func (p *planner) addFallout(l *loss, n *node, o *model.Object) {
+	s := p.scopeOf(o.Ref.Cluster, "")
+	with, pending := p.taken(s, o.Instance())
+	l.pending = l.pending || pending || s.pending
+	for i := 0; o.Ref.GroupKind == model.KindNamespace && i < len(s.objects); i++ {
+		if s.objects[i].Ref.Namespace == o.Ref.Name {
+			with = append(with, p.current(s.objects[i]))
+		}
+	}
+	for _, other := range with {
+		if other == nil || other.Terminating() || slices.Contains(l.uids, other.UID) {
+			continue
+		}
+		// Pods come and go, and an approval must outlast them.
+		ordinary := p.isDefaultContent(other) || len(other.Owners) > 0 && other.Ref.GroupKind != model.KindPVC
+		if below := p.nodeOf(other); below != nil && !below.dependent && !below.verdict.stops() {
+			continue
+		} else if !ordinary || p.keepsItsOwner(other, n).stops() {
+			l.add(other, "with "+o.Ref.String())
+		}
+	}
 }
 
 // addMarked adds what carries an app's mark and is not the app's to lose. Argo
 // CD's cascade takes copies of a mark too, and what has moved to another app.
-func (p *planner) addMarked(l *loss, n *node, app *model.AppRecord) {
+func (p *planner) addMarked(l *loss, n *node, app *model.AppRecord) (added []*model.Object) {
 	if app == nil {
 		l.blind = append(l.blind, "unwind has never read this app")
-		return
+		return nil
 	}
 	if app.Set != nil {
-		return
+		return nil
 	}
 	if app.Cluster == "" {
 		l.blind = append(l.blind, "app "+app.Name+" deploys to a cluster that is not ours")
-		return
+		return nil
 	}
 	s := p.scopeOf(app.Cluster, "")
 	n.scans = append(n.scans, s)
@@ -121,6 +159,8 @@ func (p *planner) addMarked(l *loss, n *node, app *model.AppRecord) {
 		o := p.current(scanned)
 		if o != nil && !o.Terminating() && o.Policy.Hook == model.NoHook && p.nodeOf(o) == nil && !slices.Contains(l.uids, o.UID) {
 			l.add(o, "it has the mark of app "+app.Name)
+			added = append(added, o)
 		}
 	}
+	return added
 }

@@ -154,6 +154,16 @@ func TestCollateral(t *testing.T) {
 			before: onlyIn(hooked, cfg), setup: all(create(stranger), edit(stranger, func(o *sim.Object) { o.Tracking = "shop:/ConfigMap:web/cfg" })),
 			commit: dropApp, want: verdicts{"Application shop": held, "ConfigMap cfg": deleted}, says: "stranger",
 		},
+		"approving an Application's own wait lets no cascade take more": {
+			before: onlyIn(hooked, cfg, api.Options("Prune=false")), commit: dropApp,
+			setup: func(w *sim.World) { w.Unwind.Rules.Safety.Grace = sim.Grace },
+			then:  func(w *sim.World) { p, _ := settle(w); w.Unwind.Approve(p.Items[0]) },
+			want:  verdicts{"Application shop": "wait grace", "ConfigMap cfg": "wait grace", "Deployment api": protected},
+		},
+		"a cascade with hooks names what is in a Namespace": {
+			before: onlyIn(hooked, web), setup: create(stranger), commit: dropApp, then: all(approve, create(cfg)),
+			want: verdicts{"Application shop": held, "Namespace web": held}, says: "ConfigMap web/cfg (with Namespace web)",
+		},
 		"a cascade with hooks, and no objection": {
 			before: onlyIn(hooked, cfg), commit: dropApp, want: verdicts{"Application shop": deleted, "ConfigMap cfg": deleted},
 		},
@@ -218,17 +228,25 @@ func TestNeeded(t *testing.T) {
 
 func TestOrphansAndLeftovers(t *testing.T) {
 	const orphan = "hold orphan"
-	onOld := cfg
-	onOld.OnlyOn = "v1"
 	database := sim.Of(model.KindStatefulSet, "db").With(`"spec":{"template":{},"volumeClaimTemplates":[{"metadata":{"name":"data"}}]}`)
 	itsClaim := sim.Of(model.KindPVC, "data-db-0")
 	creating := shop.SyncOptions("CreateNamespace=true")
-	request := func(w *sim.World) {
-		w.Unwind.Rules.Leftovers = []model.LeftoverKind{model.CreatedNamespaces, model.CertificateSecrets, model.VolumeClaims}
-	}
 	check(t, map[string]scenario{
 		"the same commit renders differently": {
-			before: inShop(onOld), then: func(w *sim.World) { w.Cluster.Version = "v2"; w.Catchup() }, want: verdicts{"ConfigMap cfg": orphan},
+			before: inShop(onlyOnV1(cfg)), then: upgrade, want: verdicts{"ConfigMap cfg": orphan}, endedBy: approve,
+		},
+		"an approved orphan that comes back": {
+			before: inShop(onlyOnV1(cfg)), want: verdicts{"ConfigMap cfg": orphan}, says: "not the incarnation",
+			then: all(upgrade, approve, run, create(cfg), edit(cfg, func(o *sim.Object) { o.Tracking = "shop:/ConfigMap:web/cfg" })),
+		},
+		"a created Namespace that another app has come to use": {
+			before: onlyIn(creating, cfg), setup: all(requestLeftovers, create(web)), commit: dropApp,
+			then: all(func(w *sim.World) { settle(w) }, commit(dirs{"root": {anchor, infra}, "infra": {}})),
+			want: verdicts{"Application shop": deleted, "ConfigMap cfg": deleted, "Namespace web": claimed},
+		},
+		"a certificate's Secret while Ingresses cannot be listed": {
+			before: inShop(certificate), setup: all(requestLeftovers, create(issued, ingress.In("db"))), commit: dropAll, then: unlistable(model.KindIngress),
+			want: verdicts{"Certificate tls": "hold collateral", "Secret tls": "wait in-use"},
 		},
 		"a source leaves the config": {
 			before: dirs{"root": {cfg}}, then: func(w *sim.World) { w.Unwind.Roots = nil; w.Unwind.Look() }, want: verdicts{"ConfigMap cfg": orphan},
@@ -237,20 +255,20 @@ func TestOrphansAndLeftovers(t *testing.T) {
 			before: inShop(database), setup: create(itsClaim), commit: dropAll, want: verdicts{"StatefulSet db": deleted, "PersistentVolumeClaim data-db-0": orphan},
 		},
 		"a claim that was asked for": {
-			before: inShop(database), setup: all(request, create(itsClaim)), commit: dropAll,
+			before: inShop(database), setup: all(requestLeftovers, create(itsClaim)), commit: dropAll,
 			want: verdicts{"StatefulSet db": deleted, "PersistentVolumeClaim data-db-0": "hold data"}, endedBy: approve,
 		},
 		"a claim whose StatefulSet turns out to stay": {
-			before: inShop(database), setup: all(request, create(itsClaim)), commit: dropAll,
+			before: inShop(database), setup: all(requestLeftovers, create(itsClaim)), commit: dropAll,
 			then: all(func(w *sim.World) { settle(w) }, live(database.Options("Prune=false"))),
 			want: verdicts{"StatefulSet db": protected, "PersistentVolumeClaim data-db-0": claimed},
 		},
 		"a created Namespace": {
-			before: onlyIn(creating, cfg), setup: all(request, create(web)), commit: dropApp,
+			before: onlyIn(creating, cfg), setup: all(requestLeftovers, create(web)), commit: dropApp,
 			want: verdicts{"Application shop": deleted, "ConfigMap cfg": deleted, "Namespace web": "delete leftover"}, endedBy: look,
 		},
 		"a certificate's Secret that an Ingress still names": {
-			before: inShop(certificate), setup: all(request, create(issued, ingress)), commit: dropAll,
+			before: inShop(certificate), setup: all(requestLeftovers, create(issued, ingress)), commit: dropAll,
 			want: verdicts{"Certificate tls": deleted, "Secret tls": "wait in-use"}, endedBy: remove(ingress),
 		},
 	})

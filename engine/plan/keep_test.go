@@ -34,6 +34,10 @@ func TestKeeps(t *testing.T) {
 			before: onlyIn(shop.Options("Prune=false"), cfg), commit: dropApp,
 			want: verdicts{"Application shop": protected, "ConfigMap cfg": protected},
 		},
+		"an Application with a protected dependent": {
+			before: onlyIn(shop, cfg), setup: owns(shop, kept.In(sim.ArgoNamespace)), commit: dropApp,
+			want: verdicts{"Application shop": protected, "ConfigMap cfg": protected},
+		},
 		"protected Application that is gone": {
 			before: onlyIn(shop.Options("Prune=false"), cfg), commit: dropApp, then: remove(shop), want: verdicts{"ConfigMap cfg": protected},
 		},
@@ -102,6 +106,10 @@ func TestKeeps(t *testing.T) {
 		"a dependent that an unreadable app declared": {
 			before: dirs{"root": {shop, infra}, "shop": {stays, api}, "infra": {cfg}},
 			setup:  all(owns(api, cfg), commit(dirs{"infra": {sim.Broken}})), commit: dropAll, want: verdicts{"Deployment api": claimed},
+		},
+		"a dependent that only an upgrade hid": {
+			before: inShop(api, onlyOnV1(cfg)), setup: all(owns(api, cfg), upgrade), commit: inShop(onlyOnV1(cfg)),
+			want: verdicts{"Deployment api": claimed, "ConfigMap cfg": "hold orphan"},
 		},
 		"a protected dependent that another owner keeps": {
 			before: inShop(api), setup: all(owns(api, kept), owns(stays, kept)), commit: dropAll, want: verdicts{"Deployment api": deleted},

@@ -36,6 +36,14 @@ func TestOrder(t *testing.T) {
 	}{
 		"no rule":     {dropping(a, b, api), "ConfigMap a, ConfigMap b, Deployment api"},
 		"a Namespace": {removing(dirs{"root": {web, a.In("web")}}), "ConfigMap a | Namespace web"},
+		"a Namespace with an object that cannot be read": {
+			scenario{before: dirs{"root": {anchor, web, stranger.In("web")}}, commit: dropApp, then: all(unlistable(model.KindSecret), approve)}, "",
+		},
+		"a leftover Secret that a slow Ingress names": {
+			given(all(requestLeftovers, create(issued.Annotated("cert-manager.io/certificate-name", "other"))),
+				dropping(sim.Of(model.KindCertificate, "other"), ingress.Finalized("orphan"))),
+			"Certificate other, Ingress in",
+		},
 		"nested apps": {
 			removing(dirs{"root": {shop}, "shop": {infra, a}, "infra": {b}}), "Application shop | Application infra, ConfigMap a | ConfigMap b",
 		},

@@ -191,7 +191,7 @@ func all(actions ...action) action {
 
 func approve(w *sim.World) {
 	p, _ := settle(w)
-	w.Unwind.Approve(slices.DeleteFunc(p.Items, func(item model.Item) bool { return item.Action == model.Delete || item.Action == model.Keep })...)
+	w.Unwind.Approve(p.Items...)
 }
 
 func look(w *sim.World) { w.Unwind.Look() }
@@ -233,6 +233,14 @@ func owns(owner, dependent sim.Manifest) action {
 
 func unlistable(kind model.GroupKind) action {
 	return func(w *sim.World) { w.Cluster.Unlistable = kind }
+}
+
+func onlyOnV1(m sim.Manifest) sim.Manifest { m.OnlyOn = "v1"; return m }
+
+func upgrade(w *sim.World) { w.Cluster.Version = "v2"; w.Catchup() }
+
+func requestLeftovers(w *sim.World) {
+	w.Unwind.Rules.Leftovers = []model.LeftoverKind{model.CreatedNamespaces, model.CertificateSecrets, model.VolumeClaims}
 }
 
 func heal(w *sim.World) { w.Git.Down, w.Cluster.Faults, w.Cluster.Sticky = false, sim.Faults{}, false }

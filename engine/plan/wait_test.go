@@ -40,6 +40,10 @@ func TestWaits(t *testing.T) {
 			before: onlyIn(shop.To("db"), cfg), commit: dropApp, then: all(remove(shop), commit(dirs{"root": {sim.Broken}})),
 			want: waits("unreadable"), endedBy: commit(dropApp),
 		},
+		"an app that shared it breaks": {
+			before: dirs{"root": {infra.To("db"), shop}, "shop": {stays, cfg}, "infra": {api, cfg.In("web")}},
+			commit: dirs{"shop": {stays}, "infra": {api}}, then: commit(dirs{"infra": {sim.Broken}}), want: waits("unreadable"),
+		},
 		"an app broke in the same change": {
 			before: twoApps(infra.To("db")), commit: dirs{"shop": {stays}, "infra": {sim.Broken}},
 			want: waits("unreadable"), says: "infra/all.yaml:1", endedBy: commit(dirs{"infra": {api}}),

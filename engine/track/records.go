@@ -3,6 +3,7 @@ package track
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 
 	"unwind/engine/model"
 )
@@ -66,6 +67,9 @@ func (t *tracker) store(record model.AppRecord) {
 // sameStored compares records as the store keeps them, so that one that was
 // loaded equals one that was just rendered.
 func sameStored(a, b *model.AppRecord) bool {
+	if reflect.DeepEqual(a, b) {
+		return true
+	}
 	first, errFirst := json.Marshal(a)
 	second, errSecond := json.Marshal(b)
 	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)

@@ -99,7 +99,7 @@ func (u *Unwind) live() model.Live {
 func (u *Unwind) Look() {
 	u.w.Now = u.w.Now.Add(time.Second)
 	live := u.live()
-	home := apps.Home{Knowledge: model.Knowledge{Known: true}, Objects: map[model.Ref]*model.Object{}}
+	home := apps.Home{Knowledge: model.Knowledge{Known: true}, Objects: map[model.Ref]*model.Object{}, Steady: true}
 	for _, kind := range []model.GroupKind{model.KindApplication, model.KindApplicationSet, model.KindAppProject} {
 		table := live.Table(need(model.Full, kind))
 		if !table.Known {
@@ -129,9 +129,13 @@ func (u *Unwind) Look() {
 	u.Commit(result.Changes)
 }
 
+func (u *Unwind) trackInput(live model.Live) track.Input {
+	return track.Input{Now: u.w.Now, Rules: u.Rules, Inventory: u.Inventory, Tree: u.tree, Live: live}
+}
+
 func (u *Unwind) track(live model.Live, all bool) track.Result {
 	c := u.w.Cluster
-	in := track.Input{Now: u.w.Now, Rules: u.Rules, Inventory: u.Inventory, Tree: u.tree, Live: live}
+	in := u.trackInput(live)
 	var result track.Result
 	if all || u.faults != c.Faults {
 		result = track.All(in)
@@ -176,38 +180,17 @@ func (u *Unwind) Plan() *plan.Plan {
 
 // Approve ends the waits and holds that these items show.
 func (u *Unwind) Approve(items ...model.Item) {
-	changes := model.NewChanges()
-	for _, item := range items {
-		e := u.Inventory.Entries[item.Ref]
-		if e == nil || e.Exit == nil {
-			continue
-		}
-		e = e.Edit()
-		approval := model.Approval{Act: model.Act{By: "tester", At: u.w.Now}, Reason: item.Reason, Covers: item.Covers}
-		e.Exit.Approvals = append(slices.Clip(e.Exit.Approvals), approval)
-		for _, latch := range u.Inventory.Removals[e.Exit.Removal].Latches {
-			approval.Reason = latch.Reason
-			e.Exit.Approvals = append(e.Exit.Approvals, approval)
-		}
-		changes.Entries[e.Ref] = e
-	}
-	u.Commit(changes)
+	items = slices.DeleteFunc(slices.Clone(items), func(item model.Item) bool { return !track.Approvable(item) })
+	u.Commit(track.Approve(u.trackInput(u.live()), items, model.Act{By: "tester", At: u.w.Now}))
 }
 
 // Intend records that steps may be sent.
 func (u *Unwind) Intend(steps []model.Step) {
 	changes := model.NewChanges()
 	for _, s := range steps {
-		if s.Op != model.OpDelete && s.Op != model.OpOrphan {
-			continue
+		if s.Op == model.OpDelete || s.Op == model.OpOrphan {
+			track.Intend(u.Inventory, changes, s, u.w.Now)
 		}
-		e, r := u.Inventory.Entries[s.Ref].Edit(), *u.Inventory.Removals[s.Removal]
-		e.Intent = &model.Intent{At: u.w.Now, UID: s.UID, Removal: s.Removal, Approved: s.Approved}
-		e.Exit.Takes = s.Takes
-		if r.Started.IsZero() {
-			r.Started = u.w.Now
-		}
-		changes.Entries[s.Ref], changes.Removals[r.ID] = e, &r
 	}
 	u.Commit(changes)
 }
@@ -216,20 +199,21 @@ func (u *Unwind) Intend(steps []model.Step) {
 func (u *Unwind) Record(results []model.Result) {
 	changes := model.NewChanges()
 	for _, r := range results {
-		if u.Inventory.Entries[r.Step.Ref] == nil || u.Inventory.Entries[r.Step.Ref].Exit == nil {
-			continue
-		}
-		e := u.Inventory.Entries[r.Step.Ref].Edit()
+		e := u.Inventory.Entries[r.Step.Ref]
 		switch {
-		case r.Outcome == model.Sticky:
-			e.Exit.Sticky = true
-			e.Exit.Failure = &model.Failure{Reason: model.ReasonFinalizer, RetryAt: u.w.Now.Add(time.Minute)}
-		case r.Outcome == model.Done && r.Step.Op == model.OpDetach:
-			e.Exit.Detaches++
-		case r.Outcome != model.Done:
-			e.Intent = nil
+		case r.Outcome == model.Changed:
+			for _, target := range track.Targets(u.Inventory, r.Step) {
+				changes.Entries[target.Ref] = u.Inventory.Entries[target.Ref].Edit()
+				changes.Entries[target.Ref].Intent = nil
+			}
+		case r.Step.Op == model.OpDetach:
+			e = e.Edit()
+			e.Exit.Failure = &model.Failure{Reason: model.ReasonFinalizer, RetryAt: u.w.Now.Add(time.Second)}
+			if e.Exit.Sticky = r.Outcome == model.Sticky; !e.Exit.Sticky {
+				e.Exit.Detaches++
+			}
+			changes.Entries[e.Ref] = e
 		}
-		changes.Entries[e.Ref] = e
 	}
 	u.Commit(changes)
 }
