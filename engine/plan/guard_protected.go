@@ -50,6 +50,14 @@ func (p *planner) protection(e *model.Entry, live model.Policy, app *model.AppRe
 	if liveOption, liveWhy := explainOption(live.Options, liveOptions, removed, app.Name); liveOption > option {
 		option, why = liveOption, liveWhy
 	}
+	// Of apps that shared it, the owner is only the one that happened to sync last.
+	for _, id := range e.Declarers {
+		if other := p.Inventory.Apps[id]; other != nil && id != app.ID {
+			if theirs, theirWhy := explainOption(e.Policy.Options, other.Spec.Options.Options, p.appRemoved(other), other.Name); theirs > option {
+				option, why = theirs, theirWhy
+			}
+		}
+	}
 	if h := e.Handover; h != nil && h.Protection > option {
 		return h.Protection, fmt.Sprintf("the protection that it had in app %s, as app %s never applied it", h.From, app.Name)
 	}

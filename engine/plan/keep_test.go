@@ -66,6 +66,10 @@ func TestKeeps(t *testing.T) {
 			commit: dirs{"shop": {stays}, "infra": {api, cfg}}, lagging: true, then: commit(dirs{"infra": {api}}),
 			want: verdicts{"ConfigMap cfg": protected}, says: "never applied",
 		},
+		"shared with an app that protects it": {
+			before: dirs{"root": {infra.SyncOptions("Prune=false"), shop}, "shop": {stays, cfg}, "infra": {api, cfg}},
+			commit: dirs{"shop": {stays}, "infra": {api}}, want: verdicts{"ConfigMap cfg": protected}, says: "app infra",
+		},
 		"replaced": {
 			before: inShop(cfg), commit: dropAll, then: all(remove(cfg), create(cfg)), want: verdicts{"ConfigMap cfg": "keep replaced"},
 		},

@@ -1,0 +1,220 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"unwind/engine/model"
+	"unwind/engine/plan"
+	"unwind/engine/track"
+)
+
+// TestMain plays a fixed set of histories, unless rapid's flags ask for others.
+func TestMain(m *testing.M) {
+	if !slices.ContainsFunc(os.Args, func(arg string) bool { return strings.Contains(arg, "-rapid.") }) {
+		os.Args = append(os.Args, "-rapid.checks=1000", "-rapid.seed=1", "-rapid.nofailfile")
+	}
+	flag.Parse()
+	debug.SetGCPercent(800) // The heap is tiny, and short-lived.
+	os.Exit(m.Run())
+}
+
+func TestHistories(t *testing.T) {
+	met := map[string]int{}
+	rapid.Check(t, func(t *rapid.T) {
+		// Each number seeds one event, so a failure shrinks by leaving events out.
+		events := rapid.SliceOfN(rapid.Uint32(), 0, 20)
+		start, seeds := rapid.Uint32().Draw(t, "start"), slices.Concat(events.Draw(t, "early"), events.Draw(t, "late"))
+		(&history{t: t, met: met}).play(start, seeds)
+		met["histories"]++
+	})
+	t.Log(met)
+	if t.Failed() || met["histories"] < 1000 {
+		return
+	}
+	// A simulation that never gets this far proves nothing.
+	for _, what := range []string{
+		"deleted Application", "deleted ApplicationSet", "deleted Namespace", "deleted CustomResourceDefinition", "deleted Widget",
+		"deleted PersistentVolumeClaim", "a precondition failed", "protected", "claimed", "replaced", "grace", "paused", "unreadable",
+		"argocd-behind", "replacement", "in-use", "confirm", "blast-radius", "empty", "history", "data", "collateral", "needed", "orphan",
+	} {
+		if met[what] == 0 {
+			t.Errorf("no history met %q", what)
+		}
+	}
+}
+
+// history is one world, what happens to it, and its judge.
+type history struct {
+	*World
+	t      interface{ Fatalf(string, ...any) }
+	random *rand.Rand
+	judge  *oracle
+	story  []func() string
+	met    map[string]int
+	// deleted are the objects that unwind has deleted since it last lost its store.
+	deleted []*Object
+}
+
+func (h *history) play(start uint32, events []uint32) {
+	h.begin(start)
+	for _, seed := range events {
+		// rapid favours small numbers, which must not mean the same event in every world.
+		h.happen(seed ^ start*0x9e3779b1)
+	}
+	h.finish()
+}
+
+func (h *history) seed(seed uint32) {
+	h.random = rand.New(rand.NewPCG(uint64(seed), 0x9e3779b97f4a7c15))
+}
+
+func (h *history) oneIn(n int) bool { return h.random.IntN(n) == 0 }
+
+func pick[T any](h *history, from ...T) (chosen T) {
+	if len(from) > 0 {
+		chosen = from[h.random.IntN(len(from))]
+	}
+	return chosen
+}
+
+func (h *history) tell(format string, args ...any) {
+	h.story = append(h.story, func() string { return fmt.Sprintf(format, args...) })
+}
+
+func (h *history) fail(format string, args ...any) {
+	var story strings.Builder
+	for _, line := range h.story {
+		story.WriteString(line() + "\n")
+	}
+	h.t.Fatalf("%s\nFAULT: %s", &story, fmt.Sprintf(format, args...))
+}
+
+func (h *history) look() {
+	h.tell("unwind looks at Git")
+	h.Unwind.Look()
+	h.judge.look()
+}
+
+func (h *history) plan() *plan.Plan {
+	h.judge.witness(false)
+	p := h.Unwind.Plan()
+	for _, item := range p.Items {
+		h.met[string(item.Reason)]++
+	}
+	h.checkOrder(p)
+	return p
+}
+
+// checkOrder fails if what an item waits for does not come before it, as in a cycle.
+func (h *history) checkOrder(p *plan.Plan) {
+	for _, item := range p.Items {
+		for _, uid := range item.After {
+			at := slices.IndexFunc(p.Items, func(other model.Item) bool { return other.UID == uid })
+			if at < 0 || p.Items[at].Order > item.Order {
+				h.fail("%s waits for %s, which is not before it in the plan", item.Ref, uid)
+			}
+		}
+	}
+}
+
+// act sends a plan's steps, each judged first. A daemon that dies records no result.
+func (h *history) act(p *plan.Plan, meanwhile func(), dies bool) {
+	h.Unwind.Intend(p.Steps)
+	meanwhile()
+	var results []model.Result
+	for _, s := range p.Steps {
+		if dies && h.oneIn(3) {
+			break
+		}
+		o := h.Cluster.Admits(s)
+		if o == nil {
+			h.met["a precondition failed"]++
+		} else {
+			h.tell("unwind %s %s (%s)", [...]string{"DELETES", "DELETES, orphaning,", "rescues", "detaches"}[s.Op], s.Ref, s.UID)
+			if why := h.judge.judge(s, o); why != "" {
+				h.fail("%s: %s", s.Ref, why)
+			}
+			if s.Op == model.OpDelete || s.Op == model.OpOrphan {
+				h.deleted = append(h.deleted, o)
+				h.met["deleted "+o.Kind]++
+			}
+		}
+		results = append(results, h.Cluster.Send(s))
+	}
+	if !dies {
+		h.Unwind.Record(results)
+	}
+}
+
+// drain lets unwind and the cluster go on until neither can, and gives the last plan.
+func (h *history) drain() *plan.Plan {
+	for range 40 {
+		p := h.plan()
+		if len(p.Steps) == 0 && !p.Reading {
+			return p
+		}
+		h.act(p, func() {}, false)
+		h.Cluster.Reconcile()
+	}
+	p := h.plan()
+	h.fail("unwind never rests: reading %t, steps %v, items %v", p.Reading, p.Steps, p.Items)
+	return nil
+}
+
+func (h *history) approve(items []model.Item) {
+	items = slices.DeleteFunc(slices.Clone(items), func(item model.Item) bool {
+		// An orphan that nothing explains is left, so that it shows as unfinished.
+		return !track.Approvable(item) || item.Reason == model.ReasonOrphan && !h.judge.proofless
+	})
+	for _, item := range items {
+		h.tell("a person approves %s: %s: %s", item.Ref, item.Reason, item.Detail)
+		h.judge.approve(item)
+	}
+	h.Unwind.Approve(items...)
+}
+
+// finish ends every fault and approves every hold, after which all that was removed must go.
+func (h *history) finish() {
+	h.tell("-- every fault ends")
+	h.Git.Down, h.Cluster.Faults, h.Cluster.Sticky = false, Faults{}, false
+	h.Unwind.Commit(&model.Changes{Resume: true})
+	h.repairGit()
+	for round := 0; ; round++ {
+		h.Argo.SyncAll()
+		h.look()
+		p := h.drain()
+		left := h.judge.unfinished(p.Items)
+		if left == "" {
+			break
+		} else if round == 12 {
+			h.fail("%s", left)
+		}
+		if round > 0 {
+			h.approve(p.Items)
+			h.drain()
+		}
+		for _, o := range h.Cluster.objects {
+			if o.terminating() && slices.Contains(o.Finalizers, WidgetFinalizer) {
+				h.tell("a person releases %s", o.Ref)
+				h.Cluster.Edit(o, func(o *Object) { o.Finalizers = nil })
+			}
+		}
+		h.Now = h.Now.Add(Grace + time.Second)
+	}
+	for _, o := range h.deleted {
+		recorded := func(e model.Event) bool { return e.Type == model.EventDeleted && e.UID == o.UID }
+		if h.Cluster.Get(o.Ref) != o && !slices.ContainsFunc(h.Unwind.Journal, recorded) {
+			h.fail("the journal lacks the deletion of %s", o.Ref)
+		}
+	}
+}

@@ -1,0 +1,305 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"unwind/engine/model"
+)
+
+// oracle knows the promises and the world's true state, and nothing of how
+// unwind works. Where a promise leaves room, it allows either answer.
+type oracle struct {
+	w *World
+	// apps is what each app in the tree declared when it could last be read.
+	apps     map[string]*reading
+	declared map[model.Ref][]declaration
+	past     map[model.Ref]*past
+	objects  map[model.UID]*knowledge
+	// clearLook is the commit of the last look, if everything could be read then.
+	clearLook *commit
+	// tainted are the refs that something ever protected or claimed.
+	tainted map[model.Ref]bool
+	// protective are the apps whose options ever protected their objects.
+	protective map[model.Ref]bool
+	// proofless means that something has happened that can leave orphans.
+	proofless bool
+}
+
+// reading is an app and its objects.
+type reading struct {
+	name      string
+	spec      *AppSpec
+	self      Manifest
+	parent    *reading
+	manifests []Manifest
+	// current is false if it could not be read at the last look.
+	current bool
+	// lapsed marks a generated app whose Application is missing.
+	lapsed bool
+}
+
+type declaration struct {
+	Manifest
+	app *reading
+}
+
+// past is the history of a name.
+type past struct {
+	last      []declaration
+	declarers map[string]bool
+	// above are the Applications and sets that it was ever under.
+	above map[model.Ref]bool
+	// left is when it was first seen undeclared; withApp, whether its app left too;
+	// rewound, whether a rewind did that.
+	left                       time.Time
+	everLeft, withApp, rewound bool
+}
+
+// knowledge is about one incarnation.
+type knowledge struct {
+	// ours means that an app declared it and applied it. claimed means that someone
+	// else has marked it since. owed means that unwind has had the chance to see that it is ours.
+	ours, claimed, owed bool
+	// marker is the app that its tracking named when it was last declared.
+	marker   string
+	approved map[model.Reason]bool
+	covers   []model.UID
+}
+
+func newOracle(w *World) *oracle {
+	return &oracle{
+		w: w, past: map[model.Ref]*past{}, objects: map[model.UID]*knowledge{},
+		tainted: map[model.Ref]bool{}, protective: map[model.Ref]bool{},
+	}
+}
+
+func (j *oracle) of(uid model.UID) *knowledge {
+	if j.objects[uid] == nil {
+		j.objects[uid] = &knowledge{}
+	}
+	return j.objects[uid]
+}
+
+// look takes in what Git says now, as far as it can be read.
+func (j *oracle) look() {
+	old, clear := j.apps, j.w.Cluster.Faults == Faults{}
+	j.apps, j.declared = map[string]*reading{}, make(map[model.Ref][]declaration, len(j.declared))
+	root := &reading{name: Source, spec: &AppSpec{Path: "root", Namespace: ArgoNamespace}}
+	var frozen []*reading
+	for queue := []*reading{root}; len(queue)+len(frozen) > 0; {
+		var r *reading
+		if len(queue) > 0 {
+			r, queue = queue[0], queue[1:]
+		} else {
+			r, frozen = frozen[0], frozen[1:]
+		}
+		if j.apps[r.name] != nil {
+			continue
+		}
+		j.apps[r.name] = r
+		if r.parent == nil || r.parent.current {
+			r.manifests, r.current = j.read(r)
+		}
+		if last := old[r.name]; !r.current && last != nil {
+			r.spec, r.manifests = last.spec, last.manifests
+		}
+		clear = clear && r.current
+		for _, child := range j.declare(r) {
+			if r.current {
+				queue = append(queue, child)
+			} else {
+				frozen = append(frozen, child)
+			}
+		}
+	}
+	head := j.w.Git.head
+	for ref, p := range j.past {
+		permitted := slices.DeleteFunc(slices.Clone(j.declared[ref]), func(d declaration) bool { return !d.app.spec.permits(ref) })
+		if len(permitted) > 0 {
+			p.last, p.left = permitted, time.Time{}
+		} else if p.left.IsZero() {
+			p.withApp = len(p.last) == 1 && j.apps[p.last[0].app.name] == nil
+			p.left, p.everLeft, p.rewound = j.w.Now, true, j.clearLook != nil && !head.descendsFrom(j.clearLook)
+		}
+	}
+	if j.clearLook = nil; clear {
+		j.clearLook = head
+	}
+	j.witness(true)
+}
+
+func (j *oracle) read(r *reading) ([]Manifest, bool) {
+	c := j.w.Cluster
+	if r.parent != nil && (c.Down || c.Unlistable.Group == model.KindApplication.Group) {
+		return nil, false
+	}
+	live := c.Get(r.self.Ref())
+	switch {
+	case r.self.GroupKind == model.KindApplicationSet:
+		return j.generated(r.self), true
+	case r.parent != nil && r.parent.self.GroupKind == model.KindApplicationSet && (live == nil || len(live.Owners) == 0):
+		r.lapsed = true
+		return nil, false
+	case r.spec.Plugin:
+		// Only Argo CD can say what such an app declares.
+		var listed []Manifest
+		for i := 0; live != nil && i < len(live.status.resources); i++ {
+			ref := live.status.resources[i].Ref
+			listed = append(listed, Of(ref.GroupKind, ref.Name).In(ref.Namespace))
+		}
+		return listed, true
+	}
+	manifests, ok := j.w.Git.head.read(r.spec.Path)
+	return manifests, ok && !j.w.Git.Down
+}
+
+// generated gives the Applications of a set: those that it has, and those that it should have.
+func (j *oracle) generated(set Manifest) []Manifest {
+	applications := generatedBy(set, j.w.Git.head)
+	if live := j.w.Cluster.Get(set.Ref()); live != nil {
+		for _, o := range j.w.Cluster.objects {
+			if o.GroupKind == model.KindApplication && o.ownedBy(live) {
+				applications = append(applications, o.Manifest)
+			}
+		}
+	}
+	return applications
+}
+
+func (j *oracle) declare(r *reading) (children []*reading) {
+	for _, m := range r.manifests {
+		ref := m.refIn(r.spec.Namespace)
+		if j.past[ref] == nil {
+			j.past[ref] = &past{declarers: map[string]bool{}, above: map[model.Ref]bool{}}
+		}
+		p := j.past[ref]
+		wasSo := func(d declaration) bool { return d.app.name == r.name && d.OnlyOn != "" }
+		if m.OnlyOn != "" && m.OnlyOn != j.w.Cluster.Version && !slices.ContainsFunc(p.last, wasSo) {
+			continue // A commit hid it, not an upgrade.
+		}
+		j.declared[ref] = append(j.declared[ref], declaration{m, r})
+		if !r.spec.permits(ref) {
+			continue
+		}
+		p.declarers[r.name] = true
+		j.tainted[ref] = j.tainted[ref] || protects(m)
+		for at := r; at.parent != nil; at = at.parent {
+			p.above[at.self.Ref()] = true
+		}
+		if m.App != nil {
+			j.noteOptions(m)
+			children = append(children, &reading{name: m.Name, spec: m.App, self: m, parent: r})
+		}
+	}
+	return children
+}
+
+func (j *oracle) noteOptions(app Manifest) {
+	j.proofless = j.proofless || app.App.Plugin
+	if app.App.Preserve || slices.ContainsFunc(app.App.SyncOptions, func(o string) bool { return strings.HasSuffix(o, "=false") }) {
+		j.protective[app.Ref()] = true
+	}
+}
+
+func protects(m Manifest) bool {
+	return m.annotation(helmPolicy) != "" || strings.Contains(m.annotation(syncOptions), "=false")
+}
+
+// witness notes whose each live object is. It must run whenever unwind sees the cluster.
+func (j *oracle) witness(looking bool) {
+	for _, o := range j.w.Cluster.objects {
+		if protects(o.Manifest) || o.Release != "" || len(o.Owners) > 0 && o.App == nil {
+			j.tainted[o.Ref] = true
+		}
+		if o.App != nil {
+			j.noteOptions(o.Manifest)
+		}
+		p := j.past[o.Ref]
+		if p == nil {
+			continue
+		}
+		k := j.of(o.UID)
+		marker, itself := o.markedBy()
+		k.ours = k.ours || itself && (p.declarers[marker] || marker == "root" && p.declarers[Source])
+		declares := func(d declaration) bool { return d.app.name == marker && d.app.current }
+		remarked := k.owed && marker != k.marker && (!looking || !slices.ContainsFunc(j.declared[o.Ref], declares))
+		if remarked || o.App != nil && !k.ours && len(o.Owners) == 0 && len(j.declared[o.Ref]) == 0 {
+			j.tainted[o.Ref] = true
+		}
+		if o.App != nil && len(o.Owners) > 0 {
+			k.ours = k.ours || j.of(o.Owners[0].UID).ours
+		}
+		for _, d := range j.declared[o.Ref] {
+			needsNoMark := d.app.parent == nil || o.GroupKind == model.KindCRD || d.app.self.GroupKind == model.KindApplicationSet
+			if !d.app.spec.permits(o.Ref) || !needsNoMark && (!itself || marker != d.app.name) {
+				continue
+			}
+			k.ours = true
+			if looking && d.app.current {
+				k.claimed, k.marker = false, marker
+				k.owed = k.owed || j.clearLook != nil && !d.app.spec.Plugin && d.OnlyOn == "" && j.established(d.app)
+			}
+		}
+	}
+}
+
+// established reports whether an app's Application is live and its parent's doing.
+func (j *oracle) established(r *reading) bool {
+	if r.parent == nil {
+		return true
+	}
+	live := j.w.Cluster.Get(r.self.Ref())
+	return live != nil && j.of(live.UID).owed && j.established(r.parent)
+}
+
+// claim notes that another tool or app has marked an object.
+func (j *oracle) claim(o *Object) {
+	j.tainted[o.Ref] = true
+	// Marks that were there before unwind ever saw the object may be its app's own.
+	k := j.of(o.UID)
+	k.claimed = k.claimed || k.owed
+}
+
+func (j *oracle) approve(item model.Item) {
+	k := j.of(item.UID)
+	if k.approved == nil {
+		k.approved = map[model.Reason]bool{}
+	}
+	k.approved[item.Reason], k.covers = true, append(k.covers, item.Covers...)
+}
+
+// unfinished describes a removed object that is still there for no good reason.
+func (j *oracle) unfinished(items []model.Item) string {
+	for _, o := range j.w.Cluster.objects {
+		if k := j.objects[o.UID]; k == nil || !k.owed || len(j.declared[o.Ref]) > 0 || j.excused(o, 0) {
+			continue
+		}
+		at := slices.IndexFunc(items, func(item model.Item) bool { return item.Ref == o.Ref })
+		if at < 0 {
+			return fmt.Sprintf("%s was removed, is still there, and is in no plan", o.Ref)
+		}
+		return fmt.Sprintf("%s was removed and is still there: %s %s: %s", o.Ref, items[at].Action, items[at].Reason, items[at].Detail)
+	}
+	return ""
+}
+
+// excused reports whether anything may have protected or claimed an object, an
+// Application above it, or one of its dependents.
+func (j *oracle) excused(o *Object, depth int) bool {
+	if j.tainted[o.Ref] && (depth == 0 || protects(o.Manifest) || j.past[o.Ref] != nil) || depth > 0 && len(j.declared[o.Ref]) > 0 {
+		return true
+	}
+	if p := j.past[o.Ref]; p != nil {
+		for above := range p.above {
+			// An app that unwind cannot render, or that only a tenant declares, keeps whatever it once had.
+			now := j.apps[above.Name]
+			if j.tainted[above] || j.protective[above] || now != nil && now.spec.Plugin || now == nil && len(j.declared[above]) > 0 {
+				return true
+			}
+		}
+	}
+	return depth < 4 && slices.ContainsFunc(j.w.Cluster.objects, func(d *Object) bool { return d.ownedBy(o) && j.excused(d, depth+1) })
+}
