@@ -77,8 +77,16 @@ func (p *planner) objectionToCascade(n *node, f model.Finalizers) verdict {
 			apps = append(apps, app)
 		}
 	}
+	// The cascade keeps no order, so a Namespace takes other apps' objects before their turn.
+	namespaces := map[model.Need]bool{}
 	for _, below := range p.nodes {
-		if below == n || !slices.Contains(apps, below.app) || below.terminating() {
+		if below.ref.GroupKind == model.KindNamespace && slices.Contains(apps, below.app) {
+			namespaces[model.Need{Cluster: below.ref.Cluster, Namespace: below.ref.Name}] = true
+		}
+	}
+	for _, below := range p.nodes {
+		inside := namespaces[model.Need{Cluster: below.ref.Cluster, Namespace: below.ref.Namespace}]
+		if below == n || !inside && !slices.Contains(apps, below.app) || below.terminating() {
 			continue
 		}
 		l.pending = l.pending || below.reading
@@ -107,8 +115,8 @@ func (p *planner) objectionToCascade(n *node, f model.Finalizers) verdict {
 	return verdict{}
 }
 
-// addFallout adds what would go with an object that the cascade takes against a
-// guard, so that an approval names that too.
+// addFallout adds what would go with an object that n takes against a guard, so
+// that an approval names that too.
 func (p *planner) addFallout(l *loss, n *node, o *model.Object) {
 	s := p.scopeOf(o.Ref.Cluster, "")
 	with, pending := p.taken(s, o.Instance())

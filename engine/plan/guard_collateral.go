@@ -174,6 +174,7 @@ func (p *planner) addInstances(l *loss, crd, by *node) *model.Contents {
 			p.link(ruleOperator, first, by)
 		} else {
 			l.add(o, "")
+			p.addFallout(l, by, o)
 		}
 	}
 	l.pending = l.pending || knowledge.Pending()

@@ -164,6 +164,14 @@ func TestCollateral(t *testing.T) {
 			before: onlyIn(hooked, web), setup: create(stranger), commit: dropApp, then: all(approve, create(cfg)),
 			want: verdicts{"Application shop": held, "Namespace web": held}, says: "ConfigMap web/cfg (with Namespace web)",
 		},
+		"a cascade with hooks, and another app's held object in its Namespace": {
+			before: dirs{"root": {anchor, hooked, infra}, "shop": {web}, "infra": {claim}}, commit: dropApp,
+			want: verdicts{"Application shop": held, "Application infra": deleted, "Namespace web": deleted, "PersistentVolumeClaim data": "hold data"},
+		},
+		"what a CRD's instances own": {
+			before: inShop(crd), setup: all(create(widget), owns(widget, claim)), commit: dropAll,
+			want: verdicts{"CustomResourceDefinition widgets.example.com": held}, says: "PersistentVolumeClaim web/data (with Widget web/w)",
+		},
 		"a cascade with hooks, and no objection": {
 			before: onlyIn(hooked, cfg), commit: dropApp, want: verdicts{"Application shop": deleted, "ConfigMap cfg": deleted},
 		},

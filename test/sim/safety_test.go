@@ -164,7 +164,8 @@ func (j *oracle) casualties(target *Object, op model.Op) []casualty {
 			}
 		}
 		for _, o := range j.w.Cluster.contents(by) {
-			add(casualty{Object: o, collected: len(o.Owners) > 0 && !slices.ContainsFunc(o.Owners, survives)})
+			collected := len(o.Owners) > 0 && !slices.ContainsFunc(o.Owners, survives)
+			add(casualty{Object: o, collected: collected, cascaded: all[i].cascaded && len(o.Owners) == 0})
 		}
 		if by.App != nil && slices.Contains(by.Finalizers, Cascade) {
 			for _, o := range j.w.Argo.cascadeOf(by) {
@@ -181,6 +182,9 @@ func (j *oracle) whyItMustSurvive(c casualty, by *knowledge) string {
 	case slices.Contains(by.covers, c.UID), slices.Contains(by.covers, "unlisted"), c.Name == "kube-root-ca.crt":
 		return ""
 	case c.cascaded:
+		if c.GroupKind == model.KindPVC && !j.of(c.UID).approved[model.ReasonData] {
+			return "that holds data"
+		}
 		return j.whyItMustStay(c.Object)
 	case j.declarer(c.Object) != "":
 		return "app " + j.declarer(c.Object) + " declares that"
