@@ -80,13 +80,13 @@ func (p *planner) objectionToCascade(n *node, f model.Finalizers) verdict {
 	// The cascade keeps no order, so a Namespace takes other apps' objects before their turn.
 	namespaces := map[model.Need]bool{}
 	for _, below := range p.nodes {
-		if below.ref.GroupKind == model.KindNamespace && slices.Contains(apps, below.app) {
+		if below.ref.GroupKind == model.KindNamespace && p.cascadeReaches(apps, below) {
 			namespaces[model.Need{Cluster: below.ref.Cluster, Namespace: below.ref.Name}] = true
 		}
 	}
 	for _, below := range p.nodes {
 		inside := namespaces[model.Need{Cluster: below.ref.Cluster, Namespace: below.ref.Namespace}]
-		if below == n || !inside && !slices.Contains(apps, below.app) || below.terminating() {
+		if below == n || !inside && !p.cascadeReaches(apps, below) || below.terminating() {
 			continue
 		}
 		l.pending = l.pending || below.reading
@@ -113,6 +113,19 @@ func (p *planner) objectionToCascade(n *node, f model.Finalizers) verdict {
 		return v
 	}
 	return verdict{}
+}
+
+// cascadeReaches goes by marks too, as Argo CD does: the inventory may have the
+// object under another app that is leaving.
+func (p *planner) cascadeReaches(apps []*model.AppRecord, n *node) bool {
+	return slices.ContainsFunc(apps, func(app *model.AppRecord) bool {
+		if app == nil || app == n.app || n.live == nil {
+			return app == n.app
+		}
+		marks := n.live.Marks
+		marks.Copied = false
+		return app.Cluster == n.ref.Cluster && p.markedApp(app, marks) == app.Name
+	})
 }
 
 // addFallout adds what would go with an object that n takes against a guard, so

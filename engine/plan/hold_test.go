@@ -168,6 +168,11 @@ func TestCollateral(t *testing.T) {
 			before: dirs{"root": {anchor, hooked, infra}, "shop": {web}, "infra": {claim}}, commit: dropApp,
 			want: verdicts{"Application shop": held, "Application infra": deleted, "Namespace web": deleted, "PersistentVolumeClaim data": "hold data"},
 		},
+		"a cascade with hooks, and another app's held object with its mark": {
+			before: dirs{"root": {anchor, hooked, infra}, "shop": {claim}, "infra": {claim}}, commit: dropApp,
+			then: edit(claim, func(o *sim.Object) { o.Tracking = "shop:/PersistentVolumeClaim:web/elsewhere" }),
+			want: verdicts{"Application shop": held, "Application infra": deleted, "PersistentVolumeClaim data": "hold data"},
+		},
 		"what a CRD's instances own": {
 			before: inShop(crd), setup: all(create(widget), owns(widget, claim)), commit: dropAll,
 			want: verdicts{"CustomResourceDefinition widgets.example.com": held}, says: "PersistentVolumeClaim web/data (with Widget web/w)",

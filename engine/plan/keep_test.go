@@ -70,6 +70,11 @@ func TestKeeps(t *testing.T) {
 			before: dirs{"root": {infra.SyncOptions("Prune=false"), shop}, "shop": {stays, cfg}, "infra": {api, cfg}},
 			commit: dirs{"shop": {stays}, "infra": {api}}, want: verdicts{"ConfigMap cfg": protected}, says: "app infra",
 		},
+		"shared with an app whose manifest protects it": {
+			before: dirs{"root": {infra, shop}, "shop": {stays, cfg}, "infra": {api, kept}},
+			setup:  commit(dirs{"infra": {sim.Broken}}), commit: dirs{"shop": {stays}, "infra": {api}}, then: live(cfg),
+			want: verdicts{"ConfigMap cfg": protected},
+		},
 		"replaced": {
 			before: inShop(cfg), commit: dropAll, then: all(remove(cfg), create(cfg)), want: verdicts{"ConfigMap cfg": "keep replaced"},
 		},

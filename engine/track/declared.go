@@ -1,6 +1,7 @@
 package track
 
 import (
+	"cmp"
 	"slices"
 
 	"unwind/engine/model"
@@ -23,7 +24,7 @@ func (t *tracker) declared(e *model.Entry, declarations []model.Declaration, liv
 	if owner == nil {
 		return
 	}
-	e.App, e.File, e.Policy = owner.App.ID, owner.Object.File, owner.Object.Policy
+	e.App, e.File, e.Policy = owner.App.ID, owner.Object.File, sharedPolicy(e, owner, declarations)
 	switch {
 	case live == nil:
 	case marked || needsNoMark(owner.App, e.Ref) && t.mayOwn(owner.App, e.Ref):
@@ -33,6 +34,28 @@ func (t *tracker) declared(e *model.Entry, declarations []model.Declaration, liv
 			e.Handover = nil
 		}
 	}
+}
+
+// sharedPolicy is the owner's, with any stronger protection that another
+// declarer gives the object, or gave it when it could last be read.
+func sharedPolicy(e *model.Entry, owner *model.Declaration, declarations []model.Declaration) model.Policy {
+	policy, app := owner.Object.Policy, owner.App.Spec.Options
+	strengthen := func(other model.Policy) {
+		policy.Keep = cmp.Or(policy.Keep, other.Keep)
+		if other.Prune > max(model.Allow, cmp.Or(policy.Prune, app.Prune)) {
+			policy.Prune = other.Prune
+		}
+		if other.Delete > max(model.Allow, cmp.Or(policy.Delete, app.Delete)) {
+			policy.Delete = other.Delete
+		}
+	}
+	for _, d := range declarations {
+		strengthen(d.Object.Policy)
+	}
+	if len(e.Declarers) > len(declarations) {
+		strengthen(e.Policy)
+	}
+	return policy
 }
 
 // chooseOwner prefers the app whose mark the object carries, then its present

@@ -141,7 +141,7 @@ func (j *oracle) read(r *reading) ([]Manifest, bool) {
 	case r.self.GroupKind == model.KindApplicationSet:
 		return j.generated(r.self), true
 	case r.parent != nil && r.parent.self.GroupKind == model.KindApplicationSet && (live == nil || len(live.Owners) == 0):
-		r.lapsed = true
+		r.lapsed, j.proofless = true, true
 		return nil, false
 	case r.spec.Plugin:
 		// Only Argo CD can say what such an app declares.
@@ -292,14 +292,23 @@ func (j *oracle) excused(o *Object, depth int) bool {
 	if j.tainted[o.Ref] && (depth == 0 || protects(o.Manifest) || j.past[o.Ref] != nil) || depth > 0 && len(j.declared[o.Ref]) > 0 {
 		return true
 	}
-	if p := j.past[o.Ref]; p != nil {
-		for above := range p.above {
-			// An app that unwind cannot render, or that only a tenant declares, keeps whatever it once had.
-			now := j.apps[above.Name]
-			if j.tainted[above] || j.protective[above] || now != nil && now.spec.Plugin || now == nil && len(j.declared[above]) > 0 {
-				return true
-			}
-		}
+	if j.keptFromAbove(o.Ref, 0) {
+		return true
 	}
 	return depth < 4 && slices.ContainsFunc(j.w.Cluster.objects, func(d *Object) bool { return d.ownedBy(o) && j.excused(d, depth+1) })
+}
+
+func (j *oracle) keptFromAbove(ref model.Ref, depth int) bool {
+	if j.past[ref] == nil || depth > 1 {
+		return false
+	}
+	for above := range j.past[ref].above {
+		// An app that unwind cannot render, or that only a tenant declares, keeps whatever it once had.
+		now := j.apps[above.Name]
+		opaque := now != nil && now.spec.Plugin || now == nil && len(j.declared[above]) > 0
+		if opaque || j.tainted[above] || j.protective[above] || j.keptFromAbove(above, depth+1) {
+			return true
+		}
+	}
+	return false
 }
