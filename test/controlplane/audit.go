@@ -32,6 +32,8 @@ type Request struct {
 	Group, Resource, Subresource, Namespace, Name string
 	Code                                          int
 	Received, Answered                            time.Time
+	// Aborted means that the handler gave up, as it does when the client goes away.
+	Aborted bool
 	// Propagation and the preconditions are a DELETE's options.
 	Propagation, UID, ResourceVersion string
 }
@@ -126,7 +128,7 @@ type auditEvent struct {
 func (e auditEvent) request() Request {
 	object, options := e.ObjectRef, e.RequestObject
 	return Request{
-		User: e.User.Username, Verb: e.Verb, URI: e.RequestURI, Code: e.ResponseStatus.Code,
+		User: e.User.Username, Verb: e.Verb, URI: e.RequestURI, Code: e.ResponseStatus.Code, Aborted: e.Stage == "Panic",
 		Group: object.APIGroup, Resource: object.Resource, Subresource: object.Subresource,
 		Namespace: object.Namespace, Name: object.Name,
 		Received: e.RequestReceivedTimestamp, Answered: e.StageTimestamp,

@@ -101,17 +101,17 @@ func TestDeleteHookWhosePathLeftGit(t *testing.T) {
 func TestDoctorWarnsOfTheCascadeAndDetachEndsIt(t *testing.T) {
 	w := newWorld(t)
 	settings := w.ConfigMap("settings")
-	shop := w.Declare(w.App("shop").Finalized(harness.Cascade).Finalized(harness.Cleanup), settings)
+	shop := w.Declare(w.App(w.Unique("shop")).Finalized(harness.Cascade).Finalized(harness.Cleanup), settings)
 	w.Declare(w.App("pruner").Set("spec.syncPolicy.automated.prune", "true"), w.ConfigMap("posts"))
 	w.Settle()
 	w.Refresh(shop)
 	w.Run("doctor").Says("unwind detach", "prun")
 
-	w.Run("detach", "shop", "--dry-run").Says("shop")
+	w.Run("detach", shop.GetName(), "--dry-run").Says("shop")
 	if patches := patchesOf(w, shop); len(patches) > 0 {
 		t.Errorf("a dry run sent %q", patches)
 	}
-	w.Run("detach", "shop")
+	w.Run("detach", shop.GetName())
 	if finalizers := w.Get(shop).GetFinalizers(); !slices.Equal(finalizers, []string{harness.Cleanup}) {
 		t.Errorf("the finalizers are %q", finalizers)
 	}

@@ -13,7 +13,7 @@ func twoClusters(t *testing.T) (*world, *harness.Cluster) {
 }
 
 func onEdge(w *world, name string) object {
-	return w.App(name).Set("spec.destination", "{name: edge, namespace: %s}", w.NS)
+	return w.App(name).Set("spec.destination", "{name: %s, namespace: %s}", w.Unique("edge"), w.NS)
 }
 
 func TestAppChangesCluster(t *testing.T) {
@@ -97,7 +97,7 @@ func TestNewClusterAtTheOldAddress(t *testing.T) {
 	w.Report("history").ExpectAbsent(remote)
 	w.ExpectUntouched(secret)
 
-	w.Run("forget", "edge")
+	w.Run("forget", edge.Name)
 	w.Config.Safety.StuckAfter = ""
 	w.Once(done)
 	w.ExpectGone(secret)

@@ -61,7 +61,7 @@ func TestObjectAddedAndRevertedWhileDown(t *testing.T) {
 func TestHelmReleaseWithTheSameLabelIsNoOrphan(t *testing.T) {
 	w := newWorld(t)
 	label := w.ID + ".example.com/instance"
-	w.SetTracking(harness.Tracking{Method: "label", LabelKey: label})
+	w.SetTracking(harness.Tracking{Method: "label", LabelKey: label, InstallationID: w.ID})
 	ghost := w.Mark(w.App("shop"), w.ConfigMap("ghost"))
 	release := w.ConfigMap("release").Labelled(label, "redis").Labelled("app.kubernetes.io/managed-by", "Helm").
 		Annotated("meta.helm.sh/release-name", "redis").Annotated("meta.helm.sh/release-namespace", w.NS)

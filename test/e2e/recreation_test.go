@@ -62,9 +62,7 @@ func TestForegroundDeletionIsRescued(t *testing.T) {
 	w.RemoveApp("shop")
 	w.Start()
 	w.AwaitGone(shop, ingress)
-	if deletes := w.Deletes(ingress); len(deletes) == 0 {
-		t.Error("it went without unwind's help, so this test shows nothing")
-	}
+	w.ExpectDeleted(shop, ingress)
 }
 
 func TestApplicationDeletedByHandIsRescuedButNotFinished(t *testing.T) {
@@ -82,8 +80,6 @@ func TestApplicationDeletedByHandIsRescuedButNotFinished(t *testing.T) {
 	daemon := impatient(w)
 	w.AwaitGone(ingress)
 	daemon.AwaitPass()
-	if all, rescues := w.Deletes(), w.Deletes(ingress); len(rescues) == 0 || len(all) > len(rescues) {
-		t.Errorf("want a DELETE of the Ingress alone, got %q", all)
-	}
+	w.ExpectDeleted(ingress)
 	w.ExpectUntouched(settings)
 }

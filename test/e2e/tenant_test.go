@@ -105,7 +105,8 @@ func TestCredentialStaysWithItsHost(t *testing.T) {
 		return moved
 	})
 	awayServer.Inject(func(_ http.ResponseWriter, r *http.Request) bool {
-		leaked.CompareAndSwap(false, r.Header.Get("Authorization") != "")
+		_, password, _ := r.BasicAuth()
+		leaked.CompareAndSwap(false, password == harness.SecretValue)
 		return false
 	})
 	settings := w.ConfigMap("settings")

@@ -24,7 +24,7 @@ func TestUnreadableAppLosesNothing(t *testing.T) {
 	}{
 		{func() {
 			w.Repo.Write("shop/second.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: second\n\tlabels: {}\n")
-		}, []string{"second.yaml", "line "}},
+		}, []string{"shop/second.yaml:5"}},
 		{func() { w.Repo.Write("shop/second.yaml", strings.Replace(good, "kind:", "knd:", 1)) }, []string{"second.yaml"}},
 		{func() { w.Repo.Write("shop/second.yaml", "<<<<<<< HEAD\n"+good+"=======\n>>>>>>> other\n") }, []string{"second.yaml"}},
 		{func() { w.Repo.Remove("shop") }, []string{"shop"}},
@@ -58,8 +58,9 @@ func TestMissingRepositoryOrBranch(t *testing.T) {
 
 func TestGitOutageDeletesNothingAndIsNotGrace(t *testing.T) {
 	const grace = 6 * time.Second
-	w := newWorld(t)
+	w := harness.New(t)
 	server := w.Serve(w.Repo)
+	withBystander(t, w)
 	settings := w.ConfigMap("settings")
 	shop := w.AddApp("shop", settings)
 	w.Settle()

@@ -36,7 +36,11 @@ func target(r controlplane.Request) string {
 	return objectPath(r.Group, r.Resource, r.Namespace, r.Name)
 }
 
-func accepted(r controlplane.Request) bool { return r.Code < http.StatusMultipleChoices }
+// accepted counts a request whose client died before the answer: it is logged as
+// a timeout or an abort, but may well have been carried out.
+func accepted(r controlplane.Request) bool {
+	return r.Code < http.StatusMultipleChoices || r.Code == http.StatusGatewayTimeout || r.Aborted
+}
 
 // ExpectNoDeletes checks that unwind has not so much as tried to delete anything.
 func (c *Cluster) ExpectNoDeletes() {
@@ -88,15 +92,21 @@ func (c *Cluster) ExpectOrder(objects ...Object) {
 
 // checkDeletes holds every test to the rules for how a DELETE is sent.
 func (c *Cluster) checkDeletes() {
+	// The API server refuses to swap an object's last foregroundDeletion finalizer
+	// under a resourceVersion precondition, so a rescue sends its second try without.
+	conflicted := map[string]bool{}
 	for _, r := range c.Writes() {
+		if r.Code == http.StatusConflict && r.ResourceVersion != "" {
+			conflicted[r.UID] = true
+		}
 		orphansSet := r.Resource == "applicationsets" && r.Propagation == "Orphan"
 		switch {
 		case r.Verb == "deletecollection":
 			c.t.Errorf("a whole collection was deleted: %s", r)
-		case r.Verb != "delete" || !accepted(r):
+		case r.Verb != "delete" || r.Code >= http.StatusMultipleChoices:
 		case r.Propagation != "Background" && !orphansSet:
 			c.t.Errorf("not in the background: %s", r)
-		case r.UID == "" || r.ResourceVersion == "":
+		case r.UID == "" || r.ResourceVersion == "" && !conflicted[r.UID]:
 			c.t.Errorf("a precondition is missing (UID %q, resourceVersion %q): %s", r.UID, r.ResourceVersion, r)
 		}
 	}

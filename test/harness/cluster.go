@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -18,8 +19,13 @@ import (
 )
 
 // Patience bounds every wait. It is long because a loaded machine is no reason
-// to fail.
-const Patience = 3 * time.Minute
+// to fail; UNWIND_TEST_PATIENCE=30s shortens it while you debug.
+var Patience = func() time.Duration {
+	if patience, err := time.ParseDuration(os.Getenv("UNWIND_TEST_PATIENCE")); err == nil {
+		return patience
+	}
+	return 3 * time.Minute
+}()
 
 // Cluster is one test's view of a control plane.
 type Cluster struct {

@@ -19,6 +19,7 @@
 package harness
 
 import (
+	"context"
 	"crypto/rand"
 	"flag"
 	"os"
@@ -26,6 +27,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"unwind/test/controlplane"
 )
@@ -102,13 +105,13 @@ func Alone(t *testing.T) *World {
 	return On(t, spare.get(t))
 }
 
-// TwoClusters is New with a second cluster, "edge", that the test may disturb.
+// TwoClusters is New with a second cluster that the test may disturb.
 // unwind does not know of it yet: see Cluster.Entry and World.ClusterSecret.
 func TwoClusters(t *testing.T) (w *World, edge *Cluster) {
 	t.Parallel()
 	occupy(t, spareSlot)
 	w = On(t, shared.get(t))
-	return w, w.AddCluster("edge", spare.get(t))
+	return w, w.AddCluster(w.Unique("edge"), spare.get(t))
 }
 
 // On gives a world on a control plane of the caller's.
@@ -147,6 +150,10 @@ func newWorld(t T, plane *controlplane.Plane, id string) *World {
 		Safety:   Safety{Grace: "0s"},
 	}
 	w.Apply(Namespace(w.ArgoNS))
+	// Every unwind watches all Applications, so later tests would pay for these.
+	t.Cleanup(func() {
+		_ = w.Resource(w.App("")).DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{})
+	})
 	// The installation id keeps each world's objects from being another's orphans.
 	w.SetTracking(Tracking{InstallationID: id})
 	return w
