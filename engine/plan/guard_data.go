@@ -15,10 +15,10 @@ func (p *planner) data(n *node) verdict {
 	if n.safety.DeleteData {
 		return verdict{}
 	}
-	if v := p.losesData(n.live); v.stops() {
-		return v
+	result := p.losesData(n.live)
+	if result.reason == model.ReasonReading {
+		return result
 	}
-	var result verdict
 	for _, d := range n.takes {
 		if !d.dependent || d.terminating() {
 			continue
@@ -29,6 +29,8 @@ func (p *planner) data(n *node) verdict {
 		case v.stops():
 			if !result.stops() {
 				result = hold(model.ReasonData, "it would take %s: %s", d.ref, v.detail)
+			} else if len(result.covers) == 0 {
+				result.detail += "; it would also take " + d.ref.String()
 			}
 			result.covers = append(result.covers, d.live.UID)
 		}

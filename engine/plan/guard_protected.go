@@ -53,7 +53,12 @@ func (p *planner) protection(e *model.Entry, live model.Policy, app *model.AppRe
 	// Of apps that shared it, the owner is only the one that happened to sync last.
 	for _, id := range e.Declarers {
 		if other := p.Inventory.Apps[id]; other != nil && id != app.ID {
-			if theirs, theirWhy := explainOption(e.Policy.Options, other.Spec.Options.Options, p.appRemoved(other), other.Name); theirs > option {
+			// The owner's manifest cannot override their options. A root and the app that syncs it have one manifest.
+			own := model.Options{}
+			if app.IsRoot() || other.IsRoot() {
+				own = e.Policy.Options
+			}
+			if theirs, theirWhy := explainOption(own, other.Spec.Options.Options, p.appRemoved(other), other.Name); theirs > option {
 				option, why = theirs, theirWhy
 			}
 		}

@@ -22,9 +22,12 @@ func (j *oracle) judge(s model.Step, o *Object) string {
 	if why := cmp.Or(j.whyItMustStay(o), j.whyItMustWait(o)); why != "" {
 		return why
 	}
-	k := j.of(o.UID)
-	for _, c := range j.casualties(o, s.Op) {
-		if why := j.whyItMustSurvive(c, k); why != "" {
+	casualties, covered := j.casualties(o, s.Op), j.of(o.UID).covers
+	for _, c := range casualties {
+		covered = slices.Concat(covered, j.of(c.UID).covers)
+	}
+	for _, c := range casualties {
+		if why := j.whyItMustSurvive(c, covered); why != "" {
 			return fmt.Sprintf("it takes %s, and %s", c.Ref, why)
 		}
 	}
@@ -176,10 +179,10 @@ func (j *oracle) casualties(target *Object, op model.Op) []casualty {
 	return all[1:]
 }
 
-// whyItMustSurvive judges a casualty, given what was approved for the object that takes it.
-func (j *oracle) whyItMustSurvive(c casualty, by *knowledge) string {
+// whyItMustSurvive judges a casualty, given the losses that people have accepted.
+func (j *oracle) whyItMustSurvive(c casualty, covered []model.UID) string {
 	switch {
-	case slices.Contains(by.covers, c.UID), slices.Contains(by.covers, "unlisted"), c.Name == "kube-root-ca.crt":
+	case slices.Contains(covered, c.UID), slices.Contains(covered, "unlisted"), c.Name == "kube-root-ca.crt":
 		return ""
 	case c.cascaded:
 		if c.GroupKind == model.KindPVC && !j.of(c.UID).approved[model.ReasonData] {
