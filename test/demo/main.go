@@ -46,7 +46,7 @@ func play(s *stage, w *harness.World) {
 	fmt.Println()
 	showCluster(w, slices.Concat(shop, blog))
 
-	s.scene("A commit removes the shop. Left to Argo CD, its objects would stay behind")
+	s.scene("A commit removes the shop. With no cascade finalizer, Argo CD would leave its objects behind")
 	w.RemoveApp("shop")
 	w.Repo.Commit("Close the shop")
 	s.command("git show --stat --oneline", w.Repo.Git("show", "--stat", "--oneline"))

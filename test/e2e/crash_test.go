@@ -87,13 +87,14 @@ func TestErrorAtEveryFailurePoint(t *testing.T) {
 	for i, point := range failurePoints {
 		w.RemoveApp(point)
 		w.Env = []string{"UNWIND_FAILPOINT=" + point + ":error"}
+		w.Config.Safety.StuckAfter = "1s"
 		if result := w.Try("run", "--once"); point != "after-delete" {
 			w.ExpectUntouched(apps[i]...)
 			if result.Code == done {
 				t.Errorf("failing at %s went unreported:\n%s", point, result.Output())
 			}
 		}
-		w.Env = nil
+		w.Env, w.Config.Safety.StuckAfter = nil, ""
 		w.Once(done)
 	}
 	expectRecorded(w, slices.Concat(apps...))

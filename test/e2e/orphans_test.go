@@ -12,9 +12,10 @@ func TestGhostsOfAnAppRemovedLongAgo(t *testing.T) {
 	web := w.Deployment("web").Set("spec.replicas", "2").
 		Set("spec.template.spec.containers", "[{name: main, image: example.invalid/app, resources: {requests: {cpu: 250m}}}]")
 	service, data := w.Service("web"), w.Claim("data")
-	shop := w.AddApp("shop", web, service, data)
+	// An Application of the same name, in any namespace, would make them no ghosts.
+	shop := w.AddApp(w.Unique("shop"), web, service, data)
 	w.Sync()
-	w.RemoveApp("shop")
+	w.RemoveApp(shop.GetName())
 	commit := w.Repo.Commit("Close the shop")
 	w.Delete(shop)
 	w.Repo.Commit("Something else")
@@ -33,7 +34,7 @@ func TestGhostsOfAnAppRemovedLongAgo(t *testing.T) {
 	w.Once(done)
 	w.ExpectNoDeletes()
 	item := w.Report("orphans").ExpectOnly("hold/orphan", service, data, web)
-	if item.App != "shop" || item.Commit == nil || item.Holds == nil || item.Holds.Replicas != 2 || item.Holds.MilliCPU != 500 {
+	if item.App != shop.GetName() || item.Commit == nil || item.Holds == nil || item.Holds.Replicas != 2 || item.Holds.MilliCPU != 500 {
 		t.Errorf("the Deployment is listed as %+v, holding %+v", item.Item, item.Holds)
 	}
 	w.Run("orphans").Says(commit[:7], harness.Author)
@@ -62,7 +63,7 @@ func TestHelmReleaseWithTheSameLabelIsNoOrphan(t *testing.T) {
 	w := newWorld(t)
 	label := w.ID + ".example.com/instance"
 	w.SetTracking(harness.Tracking{Method: "label", LabelKey: label, InstallationID: w.ID})
-	ghost := w.Mark(w.App("shop"), w.ConfigMap("ghost"))
+	ghost := w.Mark(w.App("former"), w.ConfigMap("ghost"))
 	release := w.ConfigMap("release").Labelled(label, "redis").Labelled("app.kubernetes.io/managed-by", "Helm").
 		Annotated("meta.helm.sh/release-name", "redis").Annotated("meta.helm.sh/release-namespace", w.NS)
 	w.ApplyAs("argocd-controller", ghost)

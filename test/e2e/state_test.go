@@ -45,9 +45,11 @@ func TestLostStoreDeletesNothingAndIsRebuilt(t *testing.T) {
 	check(t, os.RemoveAll(w.Config.StateDir))
 	w.Once(done)
 	w.ExpectNoDeletes()
+	w.Refresh(w.Root())
 	w.Report("orphans").Expect("hold/orphan", shop)
 
 	w.RemoveApp("blog")
+	w.Refresh(w.Root())
 	w.Once(done)
 	w.ExpectDeleted(blog, posts)
 }
