@@ -38,3 +38,26 @@ func TestObservingWritesNothing(t *testing.T) {
 	w.Once(done)
 	w.ExpectDeleted(shop, web)
 }
+
+func TestInitWritesAConfigThatObserves(t *testing.T) {
+	w := withBystander(t, harness.Alone(t))
+	settings := w.ConfigMap("settings")
+	shop := w.AddApp("shop", settings)
+	w.Sync()
+	// As a new user: a kubeconfig, and none of the harness's config.
+	asNewUser := func(args ...string) harness.Result {
+		cmd := w.Command()
+		cmd.Args = append([]string{"unwind"}, args...)
+		cmd.Env = append(cmd.Env, "KUBECONFIG="+w.Config.Clusters[0].Kubeconfig)
+		return w.Spawn(cmd).Wait()
+	}
+
+	asNewUser("init", "first.yaml", "--argocd-namespace", w.ArgoNS, "--state-dir", w.Config.StateDir).Exits(done)
+	asNewUser("run", "--once", "--config", "first.yaml").Exits(done)
+	w.RemoveApp("shop")
+	asNewUser("plan", "-o", "json", "--config", "first.yaml").Report().ExpectOnly("delete", shop, settings)
+	asNewUser("run", "--once", "--config", "first.yaml").Exits(pending)
+	if writes := w.Writes(); len(writes) > 0 {
+		t.Errorf("the first config led to %q", writes)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"slices"
 	"testing"
+	"time"
 
 	"filippo.io/age"
 
@@ -94,4 +95,19 @@ func TestRestoreWarnsThatVolumesDoNotComeBack(t *testing.T) {
 
 	w.Run("restore", string(w.Report("history").Expect("deleted", data).ID)).Says("olume")
 	w.Get(data)
+}
+
+func TestCopiesExpireBeforeTheHistory(t *testing.T) {
+	w := newWorld(t)
+	settings := w.ConfigMap("settings")
+	w.AddApp("shop", settings)
+	w.Settle()
+	w.RemoveApp("shop")
+	w.Once(done)
+
+	w.Config.Extra = "copies: {retention: 1s}\n"
+	time.Sleep(time.Second)
+	w.Once(done)
+	w.Try("restore", string(w.Report("history").Expect("deleted", settings).ID)).Exits(failed).Says("cop")
+	w.ExpectGone(settings)
 }

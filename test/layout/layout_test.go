@@ -69,7 +69,9 @@ func TestImports(t *testing.T) {
 		{"engine/track", "tracking is a pure function", impure},
 		{"engine/plan", "planning is a pure function", impure},
 		{".", "unwind runs no git, helm or kubectl", func(imported string) bool { return imported == "os/exec" }},
-		{".", "test code stays out of the binary", func(imported string) bool { return within(imported, "unwind/test", "unwind/internal/golden", "testing") }},
+		{".", "test code stays out of the binary", func(imported string) bool {
+			return within(imported, "unwind/test", "unwind/internal/golden", "testing")
+		}},
 	} {
 		checked := 0
 		for name, file := range files {
