@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -233,7 +234,7 @@ func TestAStalledBackupHoldsNothingUpAndStaysConsistent(t *testing.T) {
 	succeed(t, s.Expire(noon.Add(time.Hour), noon.Add(time.Hour)))
 	same(t, "compacted", s.file != original, true)
 
-	dir := dirWith(t, append(start, must(io.ReadAll(reader))...))
+	dir := dirWith(t, slices.Concat(start, must(io.ReadAll(reader))))
 	succeed(t, os.Chmod(filepath.Join(dir, FileName), 0o644))
 	restored := openIn(t, dir)
 	same(t, "inventory", must(restored.Load()), inventoryOf(c))

@@ -90,7 +90,11 @@ func (p *planner) orderAfterAccounts(n *node) verdict {
 }
 
 func (p *planner) removesWorkloadsIn(place model.Ref) bool {
-	return slices.ContainsFunc(slices.Concat(p.nodes, p.dependents), func(n *node) bool {
-		return n.ref.Namespace == place.Namespace && n.ref.Cluster == place.Cluster && n.ref.IsWorkload()
-	})
+	if p.memo.workloadsGo == nil {
+		p.memo.workloadsGo = map[model.Need]bool{}
+		for _, n := range p.where(func(n *node) bool { return n.ref.IsWorkload() }) {
+			p.memo.workloadsGo[model.Need{Cluster: n.ref.Cluster, Namespace: n.ref.Namespace}] = true
+		}
+	}
+	return p.memo.workloadsGo[model.Need{Cluster: place.Cluster, Namespace: place.Namespace}]
 }

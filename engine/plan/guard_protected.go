@@ -111,9 +111,6 @@ func (p *planner) keptByApplication(n *node, above *model.Entry) verdict {
 	if v := releaseOf(above, above.Ref.String()); v.stops() {
 		return v
 	}
-	if set := p.Inventory.Apps[model.ChildID(above.Ref)].Set; set != nil && set.PreserveResources && set != n.app.Set {
-		return keep(model.ReasonProtected, "%s sets preserveResourcesOnDeletion", above.Ref)
-	}
 	if parent := p.Inventory.Apps[above.App]; parent != nil {
 		if parent.Set != nil && parent.Set.PreserveResources {
 			return keep(model.ReasonProtected, "%s sets preserveResourcesOnDeletion", parent.Object)

@@ -27,6 +27,9 @@ func TestKeeps(t *testing.T) {
 			before: inShop(sim.Of(model.KindNamespace, "default")), commit: dropAll, want: verdicts{"Namespace default": protected},
 		},
 		"released": {before: inShop(cfg), commit: dropAll, then: release(cfg), want: verdicts{"ConfigMap cfg": protected}, says: "tester"},
+		"released, whatever else keeps it": {
+			before: inShop(kept), commit: dropAll, then: release(kept), want: verdicts{"ConfigMap cfg": protected}, says: "tester",
+		},
 		"released Application": {
 			before: onlyIn(shop, cfg), commit: dropApp, then: all(release(shop), remove(shop)), want: verdicts{"ConfigMap cfg": protected},
 		},

@@ -113,7 +113,9 @@ type memo struct {
 	wanted    map[model.ClusterID]*wanted
 	dependers map[model.ClusterID]map[model.Ref][]*model.Object
 	unread    map[model.Need]string
-	chains    map[model.AppID][]*model.Entry
+	// workloadsGo has the namespaces in which some workload is being removed.
+	workloadsGo map[model.Need]bool
+	chains      map[model.AppID][]*model.Entry
 }
 
 // remember gives m[key], computing it the first time.

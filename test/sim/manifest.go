@@ -10,11 +10,13 @@ import (
 	"unwind/engine/model"
 )
 
-// The model's one cluster, repository and Argo CD.
+// ClusterID is the model's one cluster.
+const ClusterID model.ClusterID = "cluster"
+
+// The model's one repository and Argo CD.
 const (
-	ClusterID     model.ClusterID = "cluster"
-	Repo                          = "https://git.example.com/platform.git"
-	ArgoNamespace                 = "argocd"
+	Repo          = "https://git.example.com/platform.git"
+	ArgoNamespace = "argocd"
 	// Cascade is Argo CD's resources finalizer.
 	Cascade = "resources-finalizer.argocd.argoproj.io"
 
