@@ -90,13 +90,25 @@ func explainOption(own, app model.Options, appRemoved bool, appName string) (mod
 
 // keptFromAbove lets whatever keeps an Application keep its whole subtree.
 func (p *planner) keptFromAbove(n *node) verdict {
-	if !p.appRemoved(n.app) {
+	v := p.keptFromAboveApp(n, n.app)
+	for _, id := range n.entry.Declarers {
+		if other := p.Inventory.Apps[id]; other != nil && other != n.app && v.action != model.Keep {
+			if theirs := p.keptFromAboveApp(n, other); theirs.action == model.Keep {
+				v = theirs
+			}
+		}
+	}
+	return v
+}
+
+func (p *planner) keptFromAboveApp(n *node, app *model.AppRecord) verdict {
+	if !p.appRemoved(app) {
 		return verdict{}
 	}
-	if n.app.Object.StartsApp() && n.app.Object != n.ref && len(p.chain(n.app)) == 0 {
-		return p.applicationStays(n.app.Object)
+	if app.Object.StartsApp() && app.Object != n.ref && len(p.chain(app)) == 0 {
+		return p.applicationStays(app.Object)
 	}
-	for _, above := range p.chain(n.app) {
+	for _, above := range p.chain(app) {
 		if above == n.entry {
 			continue
 		}

@@ -78,6 +78,10 @@ func TestKeeps(t *testing.T) {
 			setup:  commit(dirs{"infra": {sim.Broken}}), commit: dirs{"shop": {stays}, "infra": {api}}, then: live(cfg),
 			want: verdicts{"ConfigMap cfg": protected},
 		},
+		"shared with an app whose Application is protected": {
+			before: dirs{"root": {anchor, infra.Options("Prune=false"), shop}, "shop": {cfg}, "infra": {cfg}}, commit: dropApp,
+			want: verdicts{"Application infra": protected, "Application shop": deleted, "ConfigMap cfg": protected},
+		},
 		"replaced": {
 			before: inShop(cfg), commit: dropAll, then: all(remove(cfg), create(cfg)), want: verdicts{"ConfigMap cfg": "keep replaced"},
 		},

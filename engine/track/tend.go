@@ -29,11 +29,12 @@ func (t *tracker) members() map[model.RemovalID][]*model.Entry {
 // tendRemovals counts grace, and drops what removals no longer need.
 func (t *tracker) tendRemovals() {
 	members := t.members()
+	unfinished := t.appsAboveLeaving(members)
 	tend := func(id model.RemovalID) {
 		removal, entries := t.removal(id), members[id]
 		safety := t.Rules.For(removal.Source)
 		leaving := slices.ContainsFunc(entries, func(e *model.Entry) bool { return e.State == model.Leaving })
-		left := len(entries) - t.expireGone(entries, leaving, safety.Window)
+		left := len(entries) - t.expireGone(entries, unfinished, leaving, safety.Window)
 		if left == 0 && t.Now.Sub(removal.LastDelete) > safety.Window {
 			t.Changes.Removals[id] = nil
 			return
@@ -53,13 +54,26 @@ func (t *tracker) tendRemovals() {
 	}
 }
 
+// appsAboveLeaving gives the apps that have something leaving, in any removal, and their ancestors.
+func (t *tracker) appsAboveLeaving(members map[model.RemovalID][]*model.Entry) map[model.AppID]bool {
+	apps := map[model.AppID]bool{}
+	for _, entries := range members {
+		for _, e := range entries {
+			for id := e.App; e.State == model.Leaving && !apps[id] && t.Inventory.Apps[id] != nil; id = t.Inventory.Apps[id].Parent {
+				apps[id] = true
+			}
+		}
+	}
+	return apps
+}
+
 // expireGone forgets objects that have stayed away for a whole window. An
-// Application's entry stays while its removal does: it carries the protection
-// and the wave of its subtree.
-func (t *tracker) expireGone(entries []*model.Entry, removalOpen bool, window time.Duration) (expired int) {
+// Application's entry stays while its removal or its subtree is unfinished: it
+// carries the proof, the protection and the wave of that subtree.
+func (t *tracker) expireGone(entries []*model.Entry, unfinished map[model.AppID]bool, removalOpen bool, window time.Duration) (expired int) {
 	const atLeast = 10 * time.Minute
 	for _, e := range entries {
-		if e.State != model.Gone || e.Intent != nil || len(e.Exit.Takes) > 0 || removalOpen && e.Ref.StartsApp() {
+		if e.State != model.Gone || e.Intent != nil || len(e.Exit.Takes) > 0 || e.Ref.StartsApp() && (removalOpen || unfinished[model.ChildID(e.Ref)]) {
 			continue
 		}
 		if t.Now.Sub(e.Exit.GoneAt) > max(window, atLeast) {

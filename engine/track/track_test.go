@@ -70,6 +70,17 @@ func TestWhatBecomesOfAnObject(t *testing.T) {
 				w.Wait(2 * time.Hour)
 			}, "unknown",
 		},
+		"dropped, and left over from an app that went long ago": {
+			func(w *sim.World) {
+				push(w, dropped)
+				w.Cluster.Delete(w.Cluster.Get(stays.Ref()))
+				w.Cluster.Delete(w.Cluster.Get(shop.Ref()))
+				push(w, dirs{"root": {infra}})
+				push(w, dirs{"root": {sim.Broken}})
+				w.Wait(2 * time.Hour)
+				push(w, dirs{"root": {infra}})
+			}, "leaving in shop",
+		},
 		"dropped while its kind cannot be listed": {func(w *sim.World) { w.Cluster.Unlistable = model.KindConfigMap; push(w, dropped) }, "leaving in shop"},
 
 		"moved":              {func(w *sim.World) { push(w, dirs{"shop": {stays}, "infra": {anchor, cfg}}) }, "wanted in infra"},

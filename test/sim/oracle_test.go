@@ -148,7 +148,11 @@ func (j *oracle) read(r *reading) ([]Manifest, bool) {
 		var listed []Manifest
 		for i := 0; live != nil && i < len(live.status.resources); i++ {
 			ref := live.status.resources[i].Ref
-			listed = append(listed, Of(ref.GroupKind, ref.Name).In(ref.Namespace))
+			m := Of(ref.GroupKind, ref.Name).In(ref.Namespace)
+			if o := c.Get(m.Ref()); o != nil {
+				m.App = o.App
+			}
+			listed = append(listed, m)
 		}
 		return listed, true
 	}

@@ -59,7 +59,8 @@ func (j *oracle) whyItMustStay(o *Object) string {
 func (j *oracle) declarer(o *Object) string {
 	for _, d := range j.declared[o.Ref] {
 		// What only a change in the cluster hid is no claim against another app, which has proof of its own.
-		hidden := d.app.lapsed || d.OnlyOn != "" && j.proofless
+		hidden := d.app.lapsed || d.OnlyOn != "" && j.proofless ||
+			d.app.self.GroupKind == model.KindApplicationSet && j.of(o.UID).approved[model.ReasonOrphan]
 		p := j.past[o.Ref]
 		if d.app.spec.permits(o.Ref) && (!hidden || len(p.declarers) == 1 && !p.everLeft && !j.of(o.UID).approved[model.ReasonOrphan]) {
 			return d.app.name
@@ -162,7 +163,8 @@ func (j *oracle) casualties(target *Object, op model.Op) []casualty {
 	for i := 0; i < len(all); i++ {
 		by := all[i].Object
 		for _, o := range j.w.Cluster.objects {
-			if o.ownedBy(by) && op != model.OpOrphan && !slices.ContainsFunc(o.Owners, survives) {
+			// An API group that is down stalls only Namespaces, so dependents there go unseen.
+			if o.ownedBy(by) && op != model.OpOrphan && (o.Group == "" || o.Group != j.w.Cluster.Undiscovered) && !slices.ContainsFunc(o.Owners, survives) {
 				add(casualty{Object: o, collected: true})
 			}
 		}
