@@ -49,8 +49,11 @@ func checkClusters(in Input) []model.Finding {
 	var findings []model.Finding
 	for _, c := range in.Report.Clusters {
 		if c.Error != "" {
-			findings = append(findings, clusterCheck.failure(fmt.Sprintf("cluster %s: %s", c.Name, c.Error),
-				"check its address and credentials; if it is gone for good: unwind forget "+model.ShellWord(c.Name)))
+			fix := "check its address and credentials"
+			if _, reachedBefore := in.Inventory.Clusters[c.Name]; reachedBefore {
+				fix += "; if it is gone for good: unwind forget " + model.ShellWord(c.Name)
+			}
+			findings = append(findings, clusterCheck.failure(fmt.Sprintf("cluster %s: %s", c.Name, c.Error), fix))
 			continue
 		}
 		findings = append(findings, clusterCheck.ok("cluster %s answers, with Kubernetes %s", c.Name, c.Version))

@@ -82,6 +82,8 @@ func checkSecretCopies(in Input) []model.Finding {
 	switch {
 	case len(in.Config.Copies.AgeRecipients) > 0:
 		return []model.Finding{restoreCheck.ok("Secret values are copied, encrypted, before they are deleted")}
+	case len(in.Inventory.Entries) == 0:
+		return nil
 	case len(secrets) == 0:
 		return []model.Finding{restoreCheck.ok("the inventory holds no Secret, so restore needs no key")}
 	}
