@@ -55,7 +55,7 @@ func TestInitWritesAConfigThatObserves(t *testing.T) {
 	asNewUser("init", "first.yaml", "--argocd-namespace", w.ArgoNS, "--state-dir", w.Config.StateDir).Exits(done)
 	asNewUser("run", "--once", "--config", "first.yaml").Exits(done)
 	w.RemoveApp("shop")
-	asNewUser("plan", "-o", "json", "--config", "first.yaml").Report().ExpectOnly("delete", shop, settings)
+	asNewUser("plan", "-o", "json", "--config", "first.yaml").Report().ExpectOnly("wait/grace", shop, settings)
 	asNewUser("run", "--once", "--config", "first.yaml").Exits(pending)
 	if writes := w.Writes(); len(writes) > 0 {
 		t.Errorf("the first config led to %q", writes)
