@@ -90,7 +90,7 @@ func (e *Engine) sync(ctx context.Context, _ model.Request) (receipt model.Recei
 		}
 	}
 	return model.Receipt{
-		Message: fmt.Sprintf("Read Git: %d apps, %d objects still to go.", report.Inventory.Apps, outstanding),
+		Message: fmt.Sprintf("Read Git: %s, %s still to go.", model.Count(report.Inventory.Apps, "app"), model.Count(outstanding, "object")),
 		Notes:   report.Errors, Incomplete: len(report.Errors) > 0,
 	}, nil
 }

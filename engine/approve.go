@@ -108,7 +108,7 @@ func takesMoreThanShown(item model.Item, shown model.Report) bool {
 }
 
 func (e *Engine) approvalReceipt(req model.Request, items []model.Item) model.Receipt {
-	receipt := model.Receipt{Message: fmt.Sprintf("Approved %s: %d objects. Other guards still apply to them.", req.ID, len(items)), Items: items}
+	receipt := model.Receipt{Message: fmt.Sprintf("Approved %s: %s. Other guards still apply.", req.ID, model.Count(len(items), "object")), Items: items}
 	for i := range items {
 		items[i].Next = ""
 	}
@@ -152,7 +152,7 @@ func (e *Engine) keep(ctx context.Context, req model.Request) (model.Receipt, er
 		if e.executor != nil {
 			e.executor.withdraw()
 		}
-		receipt.Message = fmt.Sprintf("Kept %d objects: unwind will never delete them.", len(receipt.Items))
+		receipt.Message = fmt.Sprintf("Kept %s, which unwind will never delete.", model.Count(len(receipt.Items), "object"))
 		err = p.commit(changes)
 		p.acted(act)
 		return true, err

@@ -38,6 +38,8 @@ type executor struct {
 	copier
 	// readySince is when steps that Git has not been read for became ready.
 	readySince time.Time
+	// lastResult is when a write was last accepted.
+	lastResult time.Time
 
 	mu      sync.Mutex
 	results []model.Result
@@ -184,7 +186,7 @@ func (x *executor) launch(steps []model.Step) {
 		x.flights[step.UID] = flights[i]
 		byCluster[step.Ref.Cluster] = append(byCluster[step.Ref.Cluster], step)
 	}
-	e.progress(fmt.Sprintf("Deleting %d objects", len(x.flights)))
+	e.progress("Deleting " + model.Count(len(x.flights), "object"))
 	for id, batch := range byCluster {
 		client := e.fleet.Client(id)
 		x.workers.Go(func() {
@@ -230,10 +232,14 @@ func (x *executor) mayWrite(step model.Step) bool {
 
 // report takes a result from a worker. Results are recorded in batches.
 func (x *executor) report(result model.Result) {
+	var injected error
 	if result.Outcome == model.Done {
-		if err := failpoint("after-delete"); err != nil {
-			result.Outcome, result.Message = model.Failed, err.Error()
-		}
+		injected = failpoint("after-delete")
+	} else if result.Outcome == model.Withdrawn {
+		injected = failpoint("before-delete")
+	}
+	if injected != nil {
+		result.Outcome, result.Message = model.Failed, injected.Error()
 	}
 	x.mu.Lock()
 	x.results = append(x.results, result)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -143,6 +144,10 @@ func (p *pass) cascading(req model.Request) (targets []cascading, err error) {
 	}
 	if homes = slices.DeleteFunc(homes, func(id model.ClusterID) bool { return !e.isCluster(req.Cluster, id) }); len(homes) == 0 {
 		return nil, refuse("no Argo CD is known in a cluster named %q", req.Cluster)
+	}
+	req.Objects = slices.Clone(req.Objects)
+	for i := range req.Objects {
+		req.Objects[i].Namespace = cmp.Or(req.Objects[i].Namespace, e.rules.ArgoNamespace)
 	}
 	unmatched := slices.Clone(req.Objects)
 	for _, id := range homes {

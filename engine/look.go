@@ -34,6 +34,8 @@ type looker struct {
 	lookTook  time.Duration
 	// patientUntil is how long reads that have not answered hold up a look or its tree.
 	patientUntil time.Time
+	// began is when the pass became active.
+	began time.Time
 	// stale means that something which the last look took from a cluster has changed.
 	stale bool
 	// discarded means that the last tree was dropped for a more complete one.
@@ -92,6 +94,9 @@ func (p *pass) lookIfDue(now time.Time) {
 		return
 	case p.tree == nil && now.Before(p.patientUntil) && (e.fleet.Connecting() || p.pending(p.homeNeeds())):
 		e.wakeAt(p.patientUntil)
+		return
+	case p.tree == nil && now.Before(p.began.Add(homePatience)) && e.noSourceCanStart():
+		e.wakeAt(p.began.Add(homePatience))
 		return
 	}
 	if p.shown != nil && p.shown.Blind && p.polling {

@@ -78,6 +78,18 @@ func (e *Engine) sourceHomes() []model.ClusterID {
 	return ids
 }
 
+// noSourceCanStart reports whether every source still waits for its cluster's first answers.
+func (e *Engine) noSourceCanStart() bool {
+	for _, source := range e.config.Sources {
+		route := e.fleet.Router().Named(source.Cluster)
+		connecting := route.ID == "" && e.fleet.Connecting()
+		if !connecting && (route.ID == "" || !e.main.pending(argoNeeds(route.ID))) {
+			return false
+		}
+	}
+	return len(e.config.Sources) > 0
+}
+
 func (p *pass) homeIDs() []model.ClusterID {
 	ids := slices.AppendSeq(p.engine.sourceHomes(), maps.Keys(p.homes))
 	slices.Sort(ids)

@@ -44,7 +44,7 @@ func (x *executor) record(changes *model.Changes, result model.Result) {
 	next.until = now.Add(backoff(100*time.Millisecond, next.attempts))
 	switch result.Outcome {
 	case model.Done, model.Absent:
-		next.until = now.Add(echoWait)
+		next.until, x.lastResult = now.Add(echoWait), now
 	case model.Changed:
 		if step.Contents != nil {
 			x.engine.main.scansAfter = now

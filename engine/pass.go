@@ -17,6 +17,8 @@ import (
 const (
 	// patience is how long a slow cluster may hold up the others.
 	patience = 2 * time.Second
+	// homePatience is how long the first look waits while no source could be read anyway.
+	homePatience = time.Minute
 	// scanLifetime is how long a scan justifies new deletions.
 	scanLifetime = 3 * time.Second
 	// storeRetry is the pause after a failed write to the store.
@@ -37,6 +39,8 @@ type pass struct {
 	engine    *Engine
 	inventory *model.Inventory
 	active    bool
+	// concluded means that a single run has its answer, which must not change now.
+	concluded bool
 	// dry keeps its changes in memory.
 	dry bool
 	// preview is the revision that stands in for a branch.
@@ -82,7 +86,7 @@ func (p *pass) activate() {
 		if p.expander == nil {
 			p.expander = apps.New(p.inventory)
 		}
-		p.patientUntil = time.Now().Add(patience)
+		p.patientUntil, p.began = time.Now().Add(patience), time.Now()
 		p.noteKinds(p.engine.main.tree)
 		p.askLook(time.Now())
 	}
@@ -106,6 +110,9 @@ func (p *pass) restart() {
 
 // advance does all that the pass can do without waiting.
 func (p *pass) advance(delta live.Delta) {
+	if p.concluded {
+		return
+	}
 	e, now := p.engine, time.Now()
 	p.dirty = append(p.dirty, delta.Refs...)
 	p.noticeNews(delta, now)

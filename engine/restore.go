@@ -52,7 +52,7 @@ func (e *Engine) restore(ctx context.Context, req model.Request) (model.Receipt,
 			}
 		}
 	}
-	r.receipt.Message = fmt.Sprintf("Restored %d of %d objects, and marked them kept.", r.restored, len(seen))
+	r.receipt.Message = fmt.Sprintf("Restored %d of %s, now marked as kept.", r.restored, model.Count(len(seen), "object"))
 	r.receipt.Notes = append(r.receipt.Notes, "Only the objects come back: the data in volumes, and cloud resources such as load balancers, do not.")
 	return r.receipt, nil
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"unwind/engine/model"
@@ -12,6 +13,8 @@ const (
 	expireEvery = time.Hour
 	// drainLimit is how long stopping waits for answers to writes already sent.
 	drainLimit = 3 * time.Second
+	// aftermath is how long after its last write a single run waits for a guard.
+	aftermath = time.Second
 )
 
 // Run is the daemon. It returns when ctx ends.
@@ -42,8 +45,17 @@ func (e *Engine) Once(ctx context.Context) (model.Report, error) {
 		return model.Report{}, err
 	}
 	err = e.main.await(ctx, func(p *pass) (bool, error) {
-		moving := e.executor.busy() || p.plan.Moving || len(p.plan.Allowed) > 0
-		return !e.enforcing() || !moving, nil
+		if e.enforcing() && (e.executor.busy() || p.plan.Moving || len(p.plan.Allowed) > 0) {
+			return false, nil
+		}
+		// What a deletion sets off can end a wait a moment later.
+		if quietAt := e.executor.lastResult.Add(aftermath); time.Now().Before(quietAt) && slices.ContainsFunc(p.plan.Items, model.Item.Outstanding) {
+			e.wakeAt(quietAt)
+			return false, nil
+		}
+		e.executor.halt()
+		p.concluded = true
+		return true, nil
 	})
 	report, finishErr := e.finish()
 	if err = errors.Join(err, finishErr); err == nil {

@@ -41,7 +41,7 @@ func (e *Engine) Why(ctx context.Context, what model.Selector) (model.Explanatio
 
 func describeApp(app *model.App) string {
 	if app.State == model.Rendered {
-		return fmt.Sprintf("app %s declares %d objects", app.Name, len(app.Objects))
+		return fmt.Sprintf("app %s declares %s", app.Name, model.Count(len(app.Objects), "object"))
 	}
 	return fmt.Sprintf("app %s is %s: %s", app.Name, app.State, app.Problem)
 }

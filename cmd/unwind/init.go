@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"unwind/engine/model"
 	"unwind/internal/show"
 )
 
@@ -45,7 +46,7 @@ unwind init config.yaml --context prod --state-dir ./state`,
 			if err := writeNew(file, c.cfg.Starter(roots)); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(c.stdout, "Wrote %[1]s, from %[2]s.\nnext: unwind doctor --config %[1]s\n", show.Text(file), show.Count(len(roots), "root Application"))
+			_, err = fmt.Fprintf(c.stdout, "Wrote %[1]s, from %[2]s.\nnext: unwind doctor --config %[1]s\n", show.Text(file), model.Count(len(roots), "root Application"))
 			return err
 		},
 	}

@@ -162,5 +162,5 @@ func reportErrors(r model.Report) error {
 	case 1:
 		return errors.New(r.Errors[0])
 	}
-	return fmt.Errorf("%s (and %s)", r.Errors[0], show.Count(len(r.Errors)-1, "more error"))
+	return fmt.Errorf("%s (and %s)", r.Errors[0], model.Count(len(r.Errors)-1, "more error"))
 }

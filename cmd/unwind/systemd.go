@@ -69,7 +69,7 @@ func (s *systemd) report(r model.Report) {
 		text += ", paused"
 	}
 	if len(r.Errors) > 0 {
-		text += ", " + show.Count(len(r.Errors), "error")
+		text += ", " + model.Count(len(r.Errors), "error")
 	}
 	s.update(func() { s.status = "STATUS=" + text })
 }

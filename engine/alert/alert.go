@@ -112,7 +112,7 @@ func (a *Alert) describe() string {
 		removal += " (" + a.Title + ")"
 	}
 	if a.Type == Finished {
-		return show.Text(fmt.Sprintf("%s finished: %s deleted.", removal, show.Count(a.Count, "object")))
+		return show.Text(fmt.Sprintf("%s finished: %s deleted.", removal, model.Count(a.Count, "object")))
 	}
 	first := a.Items[0]
 	objects := first.Object().String()

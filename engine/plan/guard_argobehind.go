@@ -30,7 +30,7 @@ func (p *planner) argoBehind(n *node) verdict {
 		if !w.Known {
 			return cannotTell(w.Knowledge, wait, model.ReasonArgoBehind, "whether an Application still wants it")
 		}
-		if application := w.by[n.ref]; application != nil {
+		if application := w.by[n.ref]; application != nil && !p.justWent(application, n) {
 			v := wait(model.ReasonArgoBehind, "%s still lists it as wanted; this ends when Argo CD has read the commit", application.Ref)
 			v.next = "kubectl annotate " + application.Ref.Args() + " argocd.argoproj.io/refresh=normal"
 			return v

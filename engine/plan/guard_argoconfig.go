@@ -24,12 +24,12 @@ func (p *planner) neededByApps(n *node) verdict {
 	var names []string
 	for application := range p.each(&knowledge, n.ref.Cluster, model.Full, "", model.KindApplication) {
 		spec := &application.Detail.App.Spec
-		if !uses(spec) {
+		if !uses(spec) || !p.runsHere(application) {
 			continue
 		}
 		if first := p.nodeOf(application); first != nil {
 			p.link(ruleArgoConfig, first, n)
-		} else if onlyWay(spec) {
+		} else if onlyWay(spec) && !p.justWent(application, n) {
 			names = append(names, model.InstanceName(application.Ref, p.Rules.ArgoNamespace))
 		}
 	}
@@ -49,6 +49,18 @@ func (p *planner) neededByApps(n *node) verdict {
 		return verdict{}
 	}
 	return hold(model.ReasonNeeded, "these apps stay and depend on it: %s", listed(names))
+}
+
+// runsHere reports whether an Application may be this Argo CD's: one in another
+// namespace is only if Git declares it or its project admits that namespace.
+func (p *planner) runsHere(application *model.Object) bool {
+	ref := application.Ref
+	if ref.Namespace == p.Rules.ArgoNamespace || p.Inventory.Apps[model.ChildID(ref)] != nil {
+		return true
+	}
+	ref.GroupKind, ref.Namespace, ref.Name = model.KindAppProject, p.Rules.ArgoNamespace, application.Detail.App.Spec.Project
+	project, knowledge := p.get(ref, model.Full)
+	return !knowledge.Known || project != nil && project.Detail.Project.PermitsAppsIn(application.Ref.Namespace)
 }
 
 type specTest func(*model.AppSpec) bool

@@ -52,10 +52,11 @@ func (p *planner) neededAsBackend(n *node) verdict {
 		if !knowledge.Known {
 			return cannotTell(knowledge, hold, model.ReasonNeeded, "whether a webhook depends on it")
 		}
+		part.serves = part.serves || len(configs) > 0
 		for _, config := range configs {
 			if first := p.nodeOf(config); first != nil {
 				p.link(ruleBackend, first, n)
-			} else if isService || !p.othersServe(part, config) {
+			} else if !p.justWent(config, n) && (isService || !p.othersServe(part, config)) {
 				names, covers = append(names, describeConfig(config)), append(covers, config.UID)
 			}
 		}

@@ -41,7 +41,7 @@ func (p *planner) latchBlastRadius(all []*members) {
 			continue
 		}
 		detail := fmt.Sprintf("source %s would lose %s and %s within %s; it allows %d (maxApps) and %d (maxObjects)",
-			source, plural(len(s.apps), "app"), plural(s.objects, "object"), safety.Window, safety.MaxApps, safety.MaxObjects)
+			source, model.Count(len(s.apps), "app"), model.Count(s.objects, "object"), safety.Window, safety.MaxApps, safety.MaxObjects)
 		for _, m := range s.starting {
 			// What is still being read may turn out to be kept, and a latch is for good.
 			if m.reading = m.reading || s.reading; !m.reading {

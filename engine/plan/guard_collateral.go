@@ -32,7 +32,7 @@ func (l *loss) verdict(lead string) verdict {
 	var parts []string
 	covers := l.uids
 	if len(l.names) > 0 {
-		parts = append(parts, fmt.Sprintf("%s %s that Git did not remove: %s", lead, plural(len(l.names), "object"), listed(l.names)))
+		parts = append(parts, fmt.Sprintf("%s %s that Git did not remove: %s", lead, model.Count(len(l.names), "object"), listed(l.names)))
 	}
 	if len(l.blind) > 0 {
 		parts = append(parts, "cannot list all that it would take: "+listed(l.blind))

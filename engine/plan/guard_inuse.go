@@ -49,7 +49,7 @@ func (p *planner) inUse(n *node) verdict {
 	for _, user := range u.of[n.ref] {
 		if first := p.nodeOf(user); first != nil {
 			p.link(ruleUses, first, n)
-		} else if !user.Detail.Workload.Idle {
+		} else if !user.Detail.Workload.Idle && !p.justWent(user, n) {
 			names = append(names, user.Ref.Kind+" "+user.Ref.Name)
 			if len(user.Owners) == 0 {
 				covers = append(covers, user.UID)

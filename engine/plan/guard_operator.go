@@ -60,6 +60,7 @@ func (p *planner) neededAsOperator(n *node) verdict {
 				return cannotTell(found.Knowledge, hold, model.ReasonNeeded, question)
 			}
 			p.linkAll(ruleOperator, found.going, []*node{n})
+			workload.serves = workload.serves || len(found.going)+len(found.staying) > 0
 			if len(found.staying) == 0 || p.hasSuccessor(n, d) {
 				continue
 			}

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"unwind/engine/model"
 )
 
@@ -10,8 +12,8 @@ func (p *planner) unreadable(n *node) verdict {
 	if n.app.Fate == model.Frozen {
 		return wait(model.ReasonUnreadable, "%s, so the removal may have been reverted", p.whyUnread(n.app.ID))
 	}
-	if n.removal.LastRead.IsZero() {
-		return wait(model.ReasonUnreadable, "%s, so the removal may have been reverted", p.whyUnread(p.unreadWitness(n.removal)))
+	if witness := p.unreadWitness(n.removal); witness != "" {
+		return wait(model.ReasonUnreadable, "%s, so the removal may have been reverted", p.whyUnread(witness))
 	}
 	if len(n.removal.Suspects) > 0 {
 		return wait(model.ReasonUnreadable, "it may have moved in the same change: %s", p.whyUnread(n.removal.Suspects[0]))
@@ -26,15 +28,19 @@ func (p *planner) unreadable(n *node) verdict {
 	return verdict{}
 }
 
+// unreadWitness gives an app that could revert a removal and was not read, or "".
 func (p *planner) unreadWitness(r *model.Removal) model.AppID {
-	for _, ids := range [][]model.AppID{r.From, r.Apps} {
-		for _, id := range ids {
+	return remember(&p.memo.witnesses, r.ID, func() model.AppID {
+		for _, id := range slices.Concat(r.From, r.Apps) {
 			if app := p.Inventory.Apps[id]; app != nil && app.Fate == model.Frozen {
 				return id
 			}
 		}
-	}
-	return model.RootID(r.Source)
+		if r.LastRead.IsZero() {
+			return model.RootID(r.Source)
+		}
+		return ""
+	})
 }
 
 // unreadAncestor gives the app in the tree because of which id cannot be read.

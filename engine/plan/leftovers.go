@@ -68,7 +68,7 @@ func (p *planner) leftoverInUse(n *node, u *users) verdict {
 	switch n.entry.Exit.Leftover {
 	case model.VolumeClaims:
 		for _, o := range u.all {
-			if p.nodeOf(o) == nil && isClaimOf(n.ref.Name, o.Ref.Name, o.Detail.Workload) {
+			if p.nodeOf(o) == nil && isClaimOf(n.ref.Name, o.Ref.Name, o.Detail.Workload) && !p.justWent(o, n) {
 				names = append(names, o.Ref.String())
 			}
 		}
@@ -79,7 +79,7 @@ func (p *planner) leftoverInUse(n *node, u *users) verdict {
 			}
 			if first := p.nodeOf(o); first != nil {
 				p.link(ruleOwner, first, n)
-			} else {
+			} else if !p.justWent(o, n) {
 				names = append(names, o.Ref.String())
 			}
 		}

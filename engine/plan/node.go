@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"unwind/engine/model"
 )
@@ -33,6 +32,8 @@ type node struct {
 	scope    *scope
 	scans    []*scope
 	contents *model.Contents
+	// serves means that it is the operator or backend of something that exists.
+	serves bool
 	// cascadeOnly means that only the fear of Argo CD's cascade holds it.
 	cascadeOnly bool
 
@@ -156,18 +157,4 @@ func (p *planner) nodeOf(o *model.Object) *node {
 }
 
 // listed names the first few of many things.
-func listed(names []string) string {
-	const shown = 5
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
-}
+func listed(names []string) string { return model.Some(names, 5) }

@@ -19,6 +19,7 @@ const (
 	ruleDependsOn
 	ruleOperator
 	ruleBackend
+	ruleSupport
 	ruleMaker
 	ruleWave
 	ruleFinalizer
@@ -34,6 +35,7 @@ var ruleNames = [ruleCount]string{
 	ruleDependsOn:  "depends-on",
 	ruleOperator:   "custom resources before their CRD, webhooks and operator",
 	ruleBackend:    "a webhook before its backend",
+	ruleSupport:    "an operator or backend before what it runs on",
 	ruleMaker:      "what recreates it first",
 	ruleWave:       "sync waves in reverse",
 	ruleFinalizer:  "finalizers before what may clear them",
@@ -71,6 +73,7 @@ func (p *planner) order() {
 	p.linkOrigins()
 	p.linkWaves()
 	p.linkFinalizers()
+	p.promoteSupport()
 	var g graph
 	for r, links := range p.links {
 		// Guards walk maps; the plan must not depend on their order.
@@ -88,6 +91,17 @@ func (p *planner) order() {
 			g.add(rule(r), l.first, then, func(first, then *node) { noteConflict(rule(r), first, then) })
 		}
 	}
+}
+
+// promoteSupport ranks what an operator or backend uses with the workload itself.
+// Without its RBAC it would stop working, and no longer look like an operator.
+func (p *planner) promoteSupport() {
+	p.links[ruleUses] = slices.DeleteFunc(p.links[ruleUses], func(l link) bool {
+		if l.first[0].serves {
+			p.links[ruleSupport] = append(p.links[ruleSupport], l)
+		}
+		return l.first[0].serves
+	})
 }
 
 // withOwners makes what would take an object wait with it, and leaves out

@@ -112,6 +112,7 @@ type memo struct {
 	backends  map[model.ClusterID]*backends
 	wanted    map[model.ClusterID]*wanted
 	dependers map[model.ClusterID]map[model.Ref][]*model.Object
+	witnesses map[model.RemovalID]model.AppID
 	unread    map[model.Need]string
 	// workloadsGo has the namespaces in which some workload is being removed.
 	workloadsGo map[model.Need]bool

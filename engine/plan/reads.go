@@ -37,6 +37,15 @@ func (p *planner) detail(o *model.Object) (*model.Detail, model.Knowledge) {
 	return full.Detail, known
 }
 
+// justWent reports whether an object from a full read is already gone from the
+// watch of its metadata. If so, n is judged again when the two agree.
+func (p *planner) justWent(o *model.Object, n *node) bool {
+	now, knowledge := p.Live.Get(o.Ref, model.Metadata)
+	went := knowledge.Known && (now == nil || now.UID != o.UID)
+	n.reading = n.reading || went
+	return went
+}
+
 // each yields the objects of several kinds, and records in *k the worst that is
 // known of those reads. On a cluster where unwind has only some namespaces, what
 // is cluster-scoped is out of its sight by design, and counts as empty.

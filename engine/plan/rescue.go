@@ -17,7 +17,7 @@ func (p *planner) rescueDeletedByHand() {
 			continue
 		}
 		for application := range t.In("") {
-			if !application.Terminating() || p.nodeOf(application) != nil {
+			if !application.Terminating() || p.nodeOf(application) != nil || !p.runsHere(application) {
 				continue
 			}
 			safety := p.Rules.Safety

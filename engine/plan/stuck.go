@@ -156,7 +156,7 @@ func (p *planner) controllersOf(n *node, finalizer string) ([]string, model.Know
 
 // explainFailure shows the server's answer, and the fix for its kind.
 func (p *planner) explainFailure(n *node, failure *model.Failure) verdict {
-	v := stuck(failure.Reason, "%s (%s, retried with back-off)", failure.Message, plural(failure.Attempts, "attempt"))
+	v := stuck(failure.Reason, "%s (%s, retried with back-off)", failure.Message, model.Count(failure.Attempts, "attempt"))
 	v.next = "kubectl delete " + n.ref.Args() + " --dry-run=server"
 	if failure.Reason == model.ReasonForbidden {
 		v.detail += "; give unwind's account this permission"

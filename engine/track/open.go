@@ -1,10 +1,8 @@
 package track
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"unwind/engine/model"
 )
@@ -54,7 +52,7 @@ func (t *tracker) openRemovals() {
 	t.mergeOverBudget(batches)
 	for _, key := range slices.Sorted(maps.Keys(batches)) {
 		b := batches[key]
-		t.open(b.entries, &model.Removal{Source: b.source, Title: title(b.titles), From: b.from, Apps: b.apps, Latches: b.latches})
+		t.open(b.entries, &model.Removal{Source: b.source, Title: model.Some(b.titles, 3), From: b.from, Apps: b.apps, Latches: b.latches})
 	}
 
 	returns := map[model.RemovalID][]*model.Entry{}
@@ -150,12 +148,4 @@ func (t *tracker) mergeOverBudget(batches map[string]*batch) {
 		}
 		batches[b.source].absorb(b)
 	}
-}
-
-func title(parts []string) string {
-	const named = 3
-	if len(parts) <= named {
-		return strings.Join(parts, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(parts[:named], ", "), len(parts)-named)
 }

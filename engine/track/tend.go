@@ -90,6 +90,8 @@ func (t *tracker) countGrace(r *model.Removal, grace time.Duration) {
 	good := !slices.ContainsFunc(r.From, t.cannotVouch) &&
 		!slices.ContainsFunc(r.Apps, func(id model.AppID) bool { return t.fate(id) == model.Frozen })
 	switch {
+	case !good && slices.ContainsFunc(slices.Concat(r.From, r.Apps), t.isOffline):
+		// A cluster that has not answered is no failure to read Git, and no read either.
 	case !good:
 		if !r.LastRead.IsZero() {
 			t.editRemoval(r.ID).LastRead = time.Time{}
@@ -101,6 +103,17 @@ func (t *tracker) countGrace(r *model.Removal, grace time.Duration) {
 		edited.Served += t.Tree.ReadAt.Sub(r.LastRead)
 		edited.LastRead = t.Tree.ReadAt
 	}
+}
+
+// isOffline reports whether an app, or the nearest one above it in the tree, waits for a cluster.
+func (t *tracker) isOffline(id model.AppID) bool {
+	for range len(t.Inventory.Apps) + 1 {
+		if app := t.Tree.Apps[id]; app != nil || t.Inventory.Apps[id] == nil {
+			return app != nil && app.State == model.Offline
+		}
+		id = t.Inventory.Apps[id].Parent
+	}
+	return false
 }
 
 // cannotVouch reports whether this read says nothing about what an app dropped.

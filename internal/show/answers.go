@@ -96,7 +96,7 @@ func (p Printer) History(h model.History) error {
 	}
 	page.table("", rows)
 	page.gap()
-	page.line(bold.of("History: "), plain.f("%s, %s.", Count(len(h.Items), "deletion"), Count(len(h.Events), "other event")))
+	page.line(bold.of("History: "), plain.f("%s, %s.", model.Count(len(h.Items), "deletion"), model.Count(len(h.Events), "other event")))
 	return page.print()
 }
 
@@ -116,7 +116,7 @@ func (p Printer) Diagnosis(d model.Diagnosis) error {
 	page.table("", rows)
 	page.gap()
 	page.line(bold.of("Doctor: "), plain.f("%s, %s, %d ok.",
-		Count(counts[model.SeverityError], "error"), Count(counts[model.SeverityWarning], "warning"), counts[model.SeverityOK]))
+		model.Count(counts[model.SeverityError], "error"), model.Count(counts[model.SeverityWarning], "warning"), counts[model.SeverityOK]))
 	return page.print()
 }
 

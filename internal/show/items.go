@@ -170,7 +170,7 @@ func Total(items []model.Item) string {
 		}
 	}
 	if orphans > 0 {
-		parts = append(parts, Count(orphans, "orphan"))
+		parts = append(parts, model.Count(orphans, "orphan"))
 	}
 	return strings.Join(parts, ", ")
 }

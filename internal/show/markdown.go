@@ -32,7 +32,7 @@ func Markdown(w io.Writer, r model.Report) error {
 		if body, shown = markdownApps(groups, name, rows, room); shown == len(groups) {
 			break
 		}
-		body += fmt.Sprintf("\n…and %s. `unwind plan` lists everything.\n", Count(len(groups)-shown, "more app"))
+		body += fmt.Sprintf("\n…and %s. `unwind plan` lists everything.\n", model.Count(len(groups)-shown, "more app"))
 	}
 	_, err := io.WriteString(w, head+body+graph)
 	return err
@@ -117,7 +117,7 @@ func markdownApp(g group, name func(model.Item) string, rows int) string {
 		out.WriteString("\n")
 	}
 	if left := len(g.items) - len(items); left > 0 {
-		fmt.Fprintf(&out, "%s left out, to fit in a comment.\n\n", Count(left, "object"))
+		fmt.Fprintf(&out, "%s left out, to fit in a comment.\n\n", model.Count(left, "object"))
 	}
 	for _, command := range g.nextCommands() {
 		fmt.Fprintf(&out, "Next: %s\n\n", markdownCode(command))

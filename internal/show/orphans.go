@@ -31,13 +31,13 @@ func (p Printer) Orphans(r model.Report) error {
 	page.gap()
 	total := "none"
 	if len(groups) > 0 {
-		total = Count(len(r.Items), "object") + " of " + Count(len(groups), "former app")
+		total = model.Count(len(r.Items), "object") + " of " + model.Count(len(groups), "former app")
 	}
 	if holds := footprint(r.Items); holds != "" {
 		total += ", holding " + holds
 	}
 	if len(r.Errors) > 0 {
-		total += ". Incomplete, because of " + Count(len(r.Errors), "error")
+		total += ". Incomplete, because of " + model.Count(len(r.Errors), "error")
 	}
 	page.line(bold.of("Orphans: "), plain.of(total+"."))
 	return page.print()
@@ -60,11 +60,11 @@ func footprint(items []model.Item) string {
 			parts = append(parts, text)
 		}
 	}
-	add(sum.Replicas, Count(sum.Replicas, "replica"))
+	add(sum.Replicas, model.Count(sum.Replicas, "replica"))
 	add(sum.MilliCPU, strconv.FormatFloat(float64(sum.MilliCPU)/1000, 'f', -1, 64)+" CPU")
 	add(sum.MemoryBytes, size(sum.MemoryBytes)+" memory")
 	add(sum.StorageBytes, size(sum.StorageBytes)+" storage")
-	add(sum.LoadBalancers, Count(sum.LoadBalancers, "load balancer"))
+	add(sum.LoadBalancers, model.Count(sum.LoadBalancers, "load balancer"))
 	return strings.Join(parts, ", ")
 }
 

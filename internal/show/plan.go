@@ -49,7 +49,7 @@ func (p Printer) Status(r model.Report) error {
 }
 
 func (p *page) headline(r model.Report) {
-	p.line(bold.of("Mode: "+r.Mode), plain.f(", tracking %s in %s", Count(r.Inventory.Objects, "object"), Count(r.Inventory.Apps, "app")))
+	p.line(bold.of("Mode: "+r.Mode), plain.f(", tracking %s in %s", model.Count(r.Inventory.Objects, "object"), model.Count(r.Inventory.Apps, "app")))
 	p.paused(r)
 	p.gap()
 }
@@ -108,7 +108,7 @@ func (p *page) apps(items []model.Item) {
 				order = strconv.Itoa(item.Order)
 			}
 			if item.Blocks > 0 {
-				detail += " (" + Count(item.Blocks, "object") + " behind it)"
+				detail += " (" + model.Count(item.Blocks, "object") + " behind it)"
 			}
 			rows[n] = []span{
 				dim.of(order), actionSpan(item.Action), plain.of(name(item)),
@@ -120,7 +120,7 @@ func (p *page) apps(items []model.Item) {
 	}
 	p.gap()
 	for _, g := range byApp(where(items, isOrphan)) {
-		p.line(bold.of(g.app), plain.f(" left %s (id %s); see `unwind orphans`", Count(len(g.items), "orphan"), g.id))
+		p.line(bold.of(g.app), plain.f(" left %s (id %s); see `unwind orphans`", model.Count(len(g.items), "orphan"), g.id))
 	}
 }
 
@@ -194,7 +194,7 @@ func (p *page) total(title string, r model.Report) {
 func verdict(r model.Report) string {
 	text := Total(r.Items) + "."
 	if len(r.Errors) > 0 {
-		text += " Incomplete, because of " + Count(len(r.Errors), "error") + "."
+		text += " Incomplete, because of " + model.Count(len(r.Errors), "error") + "."
 	}
 	if r.Mode == "observe" && r.Revision == "" && slices.ContainsFunc(r.Items, model.Item.Outstanding) {
 		text += " Observing only: set `mode: enforce` to act."

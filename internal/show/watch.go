@@ -50,7 +50,7 @@ func (w *Watch) redraw(p Printer, r model.Report, width, height int) error {
 	if room := max(1, height-4); len(page.lines) > room {
 		cut := len(page.lines) - room
 		page.lines = page.lines[:room]
-		page.line(dim.f("… and %s", Count(cut, "more line")))
+		page.line(dim.f("… and %s", model.Count(cut, "more line")))
 	}
 	page.total("Status", r)
 
