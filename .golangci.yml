@@ -3,7 +3,7 @@ version: "2"
 run:
   tests: true
   timeout: 15m
-  build-tags: [failpoints, peers, release]
+  build-tags: [bench, failpoints, peers, release]
 
 linters:
   default: standard

@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # against a test's time limit.
 WITH_CONTROL_PLANE = UNWIND_TEST_BIN=$$(test/controlplane/binaries.sh) && export UNWIND_TEST_BIN &&
 
-.PHONY: build demo test lint soak peers test-release dist
+.PHONY: build demo test lint soak peers bench test-release dist
 
 build:
 	go build -o bin/unwind ./cmd/unwind
@@ -23,6 +23,11 @@ soak:
 
 peers:
 	$(WITH_CONTROL_PLANE) go test -tags peers -count=1 -timeout 30m -v ./test/peers/...
+
+# PARTS is a pattern over Peers, Latency, Large, Scale and Live.
+bench: build
+	$(WITH_CONTROL_PLANE) PATH=$$(test/bench/tools.sh) && UNWIND_TEST_BINARY=$(CURDIR)/bin/unwind \
+		go test -tags bench -count=1 -timeout 0 -v -run '$(PARTS)' ./test/bench $(BENCHFLAGS)
 
 test-release:
 	$(WITH_CONTROL_PLANE) go test -tags release -count=1 -timeout 30m -run Release ./test/install
