@@ -73,7 +73,7 @@ func (p *planner) item(n *node) model.Item {
 }
 
 // shown replaces a dependent that is no item by the owner that stands for it,
-// and puts whatever is not moving first.
+// and puts first whatever is not moving, then whatever goes last.
 func (p *planner) shown(blockers []blocker) []blocker {
 	var result []blocker
 	for _, b := range blockers {
@@ -90,7 +90,9 @@ func (p *planner) shown(blockers []blocker) []blocker {
 		}
 		return 1
 	}
-	slices.SortStableFunc(result, func(a, b blocker) int { return cmp.Compare(halted(a), halted(b)) })
+	slices.SortStableFunc(result, func(a, b blocker) int {
+		return cmp.Or(cmp.Compare(halted(a), halted(b)), cmp.Compare(b.vertex.level(), a.vertex.level()))
+	})
 	return result
 }
 

@@ -38,6 +38,11 @@ func (p *planner) explainStuck(n *node) verdict {
 		}
 	}
 	causes = append(causes, p.deadWebhooks(n)...)
+	if n.ref.StartsApp() && !sticks(n) {
+		if suspects := p.mutatorsOf(n.ref); len(suspects) > 0 {
+			causes = append(causes, listed(suspects)+" can change it on update, and may be putting a finalizer back: "+stickyFix)
+		}
+	}
 	if len(causes) == 0 {
 		causes = []string{"it has no finalizer; a Pod waits for its node to confirm that it has stopped"}
 	}
@@ -112,9 +117,6 @@ func (p *planner) explainArgoFinalizer(n *node, finalizer string) (string, bool)
 	}
 	if sticks(n) {
 		return "it will not come off: " + p.whoPutsItBack(n), false
-	}
-	if suspects := p.mutatorsOf(n.ref); len(suspects) > 0 {
-		complaint += "; " + listed(suspects) + " can change Applications on update, and may be putting it back: " + stickyFix
 	}
 	return "Argo CD's application controller clears it once the app's objects are gone" + complaint, false
 }
