@@ -82,6 +82,11 @@ func TestKeeps(t *testing.T) {
 			before: dirs{"root": {anchor, infra.Options("Prune=false"), shop}, "shop": {cfg}, "infra": {cfg}}, commit: dropApp,
 			want: verdicts{"Application infra": protected, "Application shop": deleted, "ConfigMap cfg": protected},
 		},
+		"Delete=false, and shared with an app that is removed": {
+			before: dirs{"root": {infra, shop}, "shop": {stays, cfg}, "infra": {cfg.Options("Delete=false")}},
+			commit: dirs{"root": {shop}, "shop": {stays}}, then: all(remove(infra), live(cfg), edit(cfg, func(o *sim.Object) { o.Tracking = "" })),
+			want: verdicts{"ConfigMap cfg": protected},
+		},
 		"replaced": {
 			before: inShop(cfg), commit: dropAll, then: all(remove(cfg), create(cfg)), want: verdicts{"ConfigMap cfg": "keep replaced"},
 		},

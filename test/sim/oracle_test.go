@@ -50,6 +50,8 @@ type declaration struct {
 type past struct {
 	last      []declaration
 	declarers map[string]bool
+	// opaque means that an app which unwind cannot render has had it, and may be thought to still.
+	opaque bool
 	// above are the Applications and sets that it was ever under.
 	above map[model.Ref]bool
 	// left is when it was first seen undeclared; withApp, whether its app left too;
@@ -188,7 +190,7 @@ func (j *oracle) declare(r *reading) (children []*reading) {
 		if !r.spec.permits(ref) {
 			continue
 		}
-		p.declarers[r.name] = true
+		p.declarers[r.name], p.opaque = true, p.opaque || r.spec.Plugin
 		j.tainted[ref] = j.tainted[ref] || protects(m)
 		for at := r; at.parent != nil; at = at.parent {
 			p.above[at.self.Ref()] = true

@@ -114,7 +114,7 @@ func (j *oracle) option(o *Object) string {
 		if above := d.app.self; removed && d.app.parent != nil && j.apps[d.app.parent.name] != nil {
 			safest = max(safest, governing(above, nil, false))
 		}
-		if !j.of(o.UID).owed || d.app.spec.Plugin || d.OnlyOn != "" {
+		if !j.of(o.UID).owed || p.opaque || d.OnlyOn != "" {
 			safest = governing(o.Manifest, nil, false)
 		}
 		weakest = min(weakest, safest)
