@@ -3,7 +3,7 @@ version: "2"
 run:
   tests: true
   timeout: 15m
-  build-tags: [bench, failpoints, peers, release]
+  build-tags: [bench, failpoints, peers, release, soak]
 
 linters:
   default: standard

@@ -20,6 +20,7 @@ lint:
 
 soak:
 	go test ./test/sim -count=1 -timeout 0 -rapid.checks=1000000
+	$(WITH_CONTROL_PLANE) go test -tags soak -count=1 -timeout 1h -v ./test/soak
 
 peers:
 	$(WITH_CONTROL_PLANE) go test -tags peers -count=1 -timeout 30m -v ./test/peers/...

@@ -1,0 +1,99 @@
+//go:build soak
+
+package soak
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+const (
+	// warmUp is how long the store may grow: it remembers a deleted object for ten minutes.
+	warmUp = 11 * time.Minute
+	// mostGrowth is what a level may gain between the first and last third of the
+	// stretch without kills. In half an hour, growth in step with time gains 80%.
+	mostGrowth = 1.3
+
+	storeLevel = "store KiB"
+)
+
+var metricLevels = []struct {
+	name, metric string
+	unit         float64
+}{
+	{"goroutines", "go_goroutines", 1},
+	{"open files", "process_open_fds", 1},
+	{"heap goal KiB", "go_memstats_next_gc_bytes", 1024},
+	{"resident KiB", "process_resident_memory_bytes", 1024},
+}
+
+type level struct {
+	name  string
+	value float64
+}
+
+type sample struct {
+	at     time.Duration
+	levels []level
+}
+
+func (s sample) String() string {
+	text := s.at.Round(time.Second).String()
+	for _, l := range s.levels {
+		text += fmt.Sprintf(", %.0f %s", l.value, l.name)
+	}
+	return text
+}
+
+func (r *run) measure(at time.Duration) sample {
+	s := sample{at: at}
+	_, metrics := r.daemon.Get("/metrics")
+	for _, l := range metricLevels {
+		_, rest, _ := strings.Cut(metrics, "\n"+l.metric+" ")
+		text, _, _ := strings.Cut(rest, "\n")
+		value, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			r.t.Fatalf("/metrics lacks %s:\n%s", l.metric, metrics)
+		}
+		s.levels = append(s.levels, level{l.name, value / l.unit})
+	}
+	store, err := os.ReadFile(filepath.Join(r.world.Config.StateDir, "unwind.db"))
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	// The file grows by doubling, so measure up to the last byte ever written.
+	s.levels = append(s.levels, level{storeLevel, float64(len(bytes.TrimRight(store, "\x00"))) / 1024})
+	return s
+}
+
+func expectLevel(t *testing.T, samples []sample, killsEnd time.Duration) {
+	steady := slices.DeleteFunc(samples, func(s sample) bool { return s.at < max(killsEnd+time.Minute, warmUp) })
+	third := len(steady) / 3
+	if third < 3 {
+		t.Log("the run was too short to judge memory, goroutines and the store")
+		return
+	}
+	for i, l := range steady[0].levels {
+		early, late := median(steady[:third], i), median(steady[len(steady)-third:], i)
+		t.Logf("%s: %.0f, then %.0f", l.name, early, late)
+		if late > mostGrowth*early {
+			t.Errorf("%s did not level off", l.name)
+		}
+	}
+}
+
+func median(samples []sample, index int) float64 {
+	var values []float64
+	for _, s := range samples {
+		values = append(values, s.levels[index].value)
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
