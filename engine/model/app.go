@@ -52,6 +52,8 @@ type AppRecord struct {
 	Created     time.Time  `json:"created,omitzero"`
 
 	Fate Fate `json:"fate,omitempty"`
+	// Elsewhere means that its last destination was not one of this instance's clusters.
+	Elsewhere bool `json:"elsewhere,omitempty"`
 	// Doubts arose while the app could not be read; they apply at its next read.
 	Doubts []Latch `json:"doubts,omitempty"`
 }

@@ -20,6 +20,12 @@ func (p *planner) claimed(n *node) verdict {
 	if v := p.wanted(n.ref, n.live.UID); v.stops() {
 		return v
 	}
+	// Only the instance that can see an app's objects can tell whether a guard holds it.
+	if n.ref.GroupKind == model.KindApplication {
+		if app := p.Inventory.Apps[model.ChildID(n.ref)]; app != nil && app.Elsewhere {
+			return keep(model.ReasonClaimed, "it deploys to a cluster that is not ours, so it is left to the unwind that serves that cluster")
+		}
+	}
 	was, now := n.entry.Marks, n.live.Marks
 	if now.Tools != "" && now.Tools != was.Tools {
 		return keep(model.ReasonClaimed, "%s has marked it as its own", now.Tools)

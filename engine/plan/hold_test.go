@@ -280,6 +280,10 @@ func TestOrphansAndLeftovers(t *testing.T) {
 			before: onlyIn(creating, cfg), setup: all(requestLeftovers, create(web)), commit: dropApp,
 			want: verdicts{"Application shop": deleted, "ConfigMap cfg": deleted, "Namespace web": "delete leftover"}, endedBy: look,
 		},
+		"a destination in which the app never had an object": {
+			before: onlyIn(creating, cfg.In("db")), setup: all(requestLeftovers, create(web)), commit: dropApp,
+			want: verdicts{"Application shop": deleted, "ConfigMap cfg": deleted},
+		},
 		"a certificate's Secret that an Ingress still names": {
 			before: inShop(certificate), setup: all(requestLeftovers, create(issued, ingress)), commit: dropAll,
 			want: verdicts{"Certificate tls": deleted, "Secret tls": "wait in-use"}, endedBy: remove(ingress),

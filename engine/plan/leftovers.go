@@ -150,12 +150,26 @@ func (p *planner) findCreatedNamespace(app *model.AppRecord, r *model.Removal) {
 		return
 	}
 	ref := model.Ref{Cluster: app.Cluster, GroupKind: model.KindNamespace, Name: app.Spec.Destination.Namespace}
+	if p.Inventory.Entries[ref] != nil {
+		return
+	}
 	namespace, knowledge := p.get(ref, model.Metadata)
 	p.out.Reading = p.out.Reading || knowledge.Pending()
 	// One that is older than the Application was not made for it.
-	if namespace != nil && !namespace.Created.Before(app.Created.Add(-time.Minute)) && p.deploysTo(ref) == "" {
+	if namespace != nil && !namespace.Created.Before(app.Created.Add(-time.Minute)) && p.deploysTo(ref) == "" && p.appliedIn(app, ref) {
 		p.enterLeftover(namespace, model.CreatedNamespaces, application, app)
 	}
+}
+
+// appliedIn reports whether an app had an object in a Namespace. Naming another
+// team's as one's destination shows nothing.
+func (p *planner) appliedIn(app *model.AppRecord, namespace model.Ref) bool {
+	for ref, e := range p.Inventory.Open {
+		if e.App == app.ID && e.UID != "" && ref.Cluster == namespace.Cluster && ref.Namespace == namespace.Name {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *planner) enterLeftover(o *model.Object, kind model.LeftoverKind, origin *model.Entry, app *model.AppRecord) {

@@ -25,6 +25,7 @@ func (t *tracker) recordApps() {
 		default:
 			record.Fate, record.Revisions, record.Inputs = model.Frozen, nil, ""
 		}
+		record.Elsewhere = app.State == model.Elsewhere || record.Elsewhere && app.Cluster == ""
 		if last != nil {
 			record.LiveOptions, record.Created = last.LiveOptions, last.Created
 		}

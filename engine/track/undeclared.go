@@ -45,6 +45,8 @@ func (t *tracker) undeclared(e *model.Entry, live *model.Object, known bool) *mo
 // shown as an orphan. An Application's entry outlives it: its app's fate hangs on it.
 func (t *tracker) lapse(e *model.Entry, live *model.Object, known bool) *model.Entry {
 	absent := e.UID == "" || known && (live == nil || live.UID != e.UID)
+	// The watch may not show an object yet that was restored a moment ago.
+	absent = absent && (e.Released == nil || t.Now.Sub(e.Released.At) > time.Minute)
 	if absent && e.Intent == nil && (!e.Ref.StartsApp() || t.Inventory.Apps[model.ChildID(e.Ref)] == nil) {
 		return nil
 	}

@@ -126,9 +126,7 @@ func TestAppBoundElsewhereCondemnsNothing(t *testing.T) {
 	harness.ExpectText(t, w.Status().String(), "shop", "edge")
 
 	w.RemoveApp("shop")
-	w.Try("run", "--once")
-	w.ExpectUntouched(namesake)
-	if deletes := w.Deletes(); len(deletes) > len(w.Deletes(shop)) {
-		t.Errorf("unwind sent %q", deletes)
-	}
+	w.Once(done)
+	w.ExpectUntouched(namesake, shop)
+	harness.ExpectText(t, w.Status().String(), "claimed", "not ours")
 }
