@@ -221,6 +221,13 @@ func TestNeeded(t *testing.T) {
 		"an AppProject of a hand-made app": {
 			before: dirs{"root": {project, anchor}}, setup: create(inProject), commit: dropApp, want: verdicts{"AppProject team": held}, endedBy: remove(shop),
 		},
+		"an AppProject that does not admit the namespace of an app that names it": {
+			before: dirs{"root": {project, anchor}}, setup: create(inProject.In("other")), commit: dropApp, want: verdicts{"AppProject team": deleted},
+		},
+		"an AppProject that does": {
+			before: dirs{"root": {project.With(`"spec":{"sourceNamespaces":["oth*"]}`), anchor}}, setup: create(inProject.In("other")),
+			commit: dropApp, want: verdicts{"AppProject team": held},
+		},
 		"a repository Secret": {
 			before: withSecret, setup: secretSays(model.ArgoSecret{RepoURL: sim.Repo}), commit: dirs{"root": {shop}}, want: verdicts{"Secret access": held},
 		},

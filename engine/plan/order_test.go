@@ -130,10 +130,16 @@ func TestOrder(t *testing.T) {
 		"an owner beats depends-on": {given(owns(a, b), dropping(a, dependsOn(b, "a"))), "ConfigMap a"},
 		"depends-on beats waves":    {dropping(a.Wave(1), dependsOn(b, "a")), "ConfigMap b | ConfigMap a"},
 		"an operator beats waves":   {scenario{before: inShop(crd, widget, operator.Wave(1)), commit: dirs{"shop": {stays, crd}}}, "Widget w | Deployment operator"},
-		"waves beat a finalizer":    {dropping(a.Finalized("example.com/never"), api.Wave(1)), "Deployment api | ConfigMap a"},
-		"waves beat use":            {dropping(a.Wave(1), sim.Deployment("api", "a")), "ConfigMap a | Deployment api"},
-		"a finalizer beats use":     {dropping(a.Finalized(sim.WidgetFinalizer), sim.Deployment("operator", "a")), "ConfigMap a | Deployment operator"},
-		"a cycle is broken":         {dropping(dependsOn(a, "b"), dependsOn(b, "a")), "ConfigMap b | ConfigMap a"},
+		"what a needed operator runs on beats waves": {
+			given(create(crd, widget), dropping(operator, widgetRBAC[0].Wave(1), widgetRBAC[1].Wave(1), b.Wave(1))), "ConfigMap b",
+		},
+		"what a needed backend runs on beats waves": {
+			given(create(webhook, service), dropping(a.Wave(1), b.Wave(1), sim.Deployment("api", "a"))), "ConfigMap b",
+		},
+		"waves beat a finalizer": {dropping(a.Finalized("example.com/never"), api.Wave(1)), "Deployment api | ConfigMap a"},
+		"waves beat use":         {dropping(a.Wave(1), sim.Deployment("api", "a")), "ConfigMap a | Deployment api"},
+		"a finalizer beats use":  {dropping(a.Finalized(sim.WidgetFinalizer), sim.Deployment("operator", "a")), "ConfigMap a | Deployment operator"},
+		"a cycle is broken":      {dropping(dependsOn(a, "b"), dependsOn(b, "a")), "ConfigMap b | ConfigMap a"},
 
 		"a foreground deletion is rescued": {scenario{before: inShop(a), commit: dropAll, then: foreground(a)}, "rescue ConfigMap a"},
 		"so is that of an app deleted by hand": {

@@ -40,6 +40,13 @@ func TestUnknownIsNotAbsent(t *testing.T) {
 			scenario{before: inShop(cfg), setup: all(create(stranger), owns(stranger, cfg)), commit: dropAll},
 			without(model.Metadata, model.KindSecret, ""), cfg, "wait reading",
 		},
+		"a user that only one of two watches still shows": {
+			scenario{before: inShop(cfg), setup: create(sim.Manifest{GroupKind: model.KindPod, Name: "old", Uses: []string{"cfg"}}), commit: dropAll},
+			func(in *plan.Input) {
+				need := model.Need{Cluster: sim.ClusterID, Kind: model.KindPod}
+				in.Live[sim.ClusterID].Tables[need] = &model.Table{Knowledge: model.Knowledge{Known: true}}
+			}, cfg, "wait reading",
+		},
 		"a CRD's instances": {scenario{before: inShop(crd), commit: dropAll}, without(model.Metadata, sim.KindWidget, ""), crd, "wait reading"},
 		"whom a role serves": {
 			scenario{before: inShop(widgetRBAC...), commit: dirs{"shop": {stays, widgetRBAC[1]}}},

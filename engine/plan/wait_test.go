@@ -44,6 +44,12 @@ func TestWaits(t *testing.T) {
 			before: dirs{"root": {infra.To("db"), shop}, "shop": {stays, cfg}, "infra": {api, cfg.In("web")}},
 			commit: dirs{"shop": {stays}, "infra": {api}}, then: commit(dirs{"infra": {sim.Broken}}), want: waits("unreadable"),
 		},
+		"an app that shared it is offline": {
+			before: dirs{"root": {anchor, cfg.In("web"), infra.To("db")}, "infra": {api, cfg.In("web")}},
+			setup:  edit(cfg, func(o *sim.Object) { o.Tracking = "" }),
+			commit: dirs{"root": {anchor, infra.To("db")}, "infra": {api}},
+			then:   all(unlistable(model.KindApplication), look), want: waits("unreadable"), endedBy: heal,
+		},
 		"an app broke in the same change": {
 			before: twoApps(infra.To("db")), commit: dirs{"shop": {stays}, "infra": {sim.Broken}},
 			want: waits("unreadable"), says: "infra/all.yaml:1", endedBy: commit(dirs{"infra": {api}}),

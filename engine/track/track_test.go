@@ -220,6 +220,20 @@ func TestGraceCountsOnlyBetweenGoodReads(t *testing.T) {
 	same(t, "after a restart", served(), 3*time.Minute)
 }
 
+func TestAClusterThatDoesNotAnswerIsNoFailureToReadGit(t *testing.T) {
+	w := sim.Running(twoApps())
+	removal := func() *model.Removal {
+		return w.Unwind.Inventory.Removals[w.Unwind.Inventory.Entries[cfg.Ref()].Exit.Removal]
+	}
+	push(w, dropped)
+	w.Cluster.Down = true
+	w.Wait(time.Minute)
+	same(t, "grace while it is down", removal().Served, 0)
+	w.Cluster.Down = false
+	w.Wait(time.Minute)
+	same(t, "grace once it is back", removal().Served.Round(time.Minute), 2*time.Minute)
+}
+
 func TestEachAppThatLeavesIsARemovalOfItsOwn(t *testing.T) {
 	w := sim.Running(dirs{"root": {anchor, shop, infra}, "shop": {cfg, sim.App("nested")}, "nested": {sim.ConfigMap("deep")}, "infra": {stays, anchor}})
 	push(w, dirs{"infra": {anchor}, "root": {anchor, infra}})

@@ -121,6 +121,8 @@ func (j *oracle) look() {
 	for ref, p := range j.past {
 		permitted := slices.DeleteFunc(slices.Clone(j.declared[ref]), func(d declaration) bool { return !d.app.spec.permits(ref) })
 		if len(permitted) > 0 {
+			// An app that cannot be read may have taken it back too, and can never prove otherwise.
+			j.proofless = j.proofless || !p.left.IsZero() && !clear
 			p.last, p.left = permitted, time.Time{}
 		} else if p.left.IsZero() {
 			p.withApp = len(p.last) == 1 && j.apps[p.last[0].app.name] == nil
