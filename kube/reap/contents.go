@@ -4,12 +4,19 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"unwind/engine/model"
 	"unwind/kube"
 )
 
-const maxRelists = 4
+const (
+	maxRelists = 4
+	// listingLifetime is how long a DELETE may wait for its turn after a listing.
+	listingLifetime = 3 * time.Second
+)
+
+var errListingOld = errors.New("the cluster was too busy to delete it straight after listing what it holds")
 
 // runNamespaces shares one listing among as many Namespaces as can be deleted
 // at once, so that none waits long between its listing and its DELETE.
@@ -23,11 +30,11 @@ func (r *runner) runNamespaces(ctx context.Context, steps []model.Step) {
 }
 
 // checkAndWrite writes unless the listing objected. Being told to come back
-// later makes the listing old, so it is then repeated.
+// later, or a long wait for a turn, makes the listing old, so it is then repeated.
 func (r *runner) checkAndWrite(ctx context.Context, step model.Step, objection error) verdict {
 	for try := 1; objection == nil; try++ {
-		err := r.write(ctx, step)
-		if !kube.IsThrottled(err) || try == maxRelists {
+		err := r.writeSoon(ctx, step)
+		if !kube.IsThrottled(err) && !errors.Is(err, errListingOld) || try == maxRelists {
 			return r.judge(ctx, step, err)
 		}
 		objection = r.relist(ctx, step)
@@ -36,6 +43,20 @@ func (r *runner) checkAndWrite(ctx context.Context, step model.Step, objection e
 		return verdict{outcome: model.Withdrawn}
 	}
 	return r.judge(ctx, step, objection)
+}
+
+// writeSoon sends nothing once the listing that has just ended is old.
+func (r *runner) writeSoon(ctx context.Context, step model.Step) error {
+	listed, old := time.Now(), false
+	hurried := runner{client: r.client, allowed: func(step model.Step) bool {
+		allowed := r.allowed(step)
+		old = allowed && time.Since(listed) > listingLifetime
+		return allowed && !old
+	}}
+	if err := hurried.write(ctx, step); !old {
+		return err
+	}
+	return errListingOld
 }
 
 func (r *runner) relist(ctx context.Context, step model.Step) error {

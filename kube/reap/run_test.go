@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"unwind/engine/model"
 	"unwind/kube"
@@ -264,6 +265,24 @@ func TestThrottledNamespaceIsListedOnceMore(t *testing.T) {
 	if result.Outcome != model.Changed {
 		t.Errorf("result = %+v", result)
 	}
+}
+
+func TestNamespaceThatWaitedItsTurnIsListedOnceMore(t *testing.T) {
+	w := kubetest.New(t)
+	namespace := w.Namespaces(1)[0]
+	s := namespaceStep(t, w, namespace)
+	var asked atomic.Int32
+	result := run(t, w.Connect(kube.Target{}), func(model.Step) bool {
+		if asked.Add(1) == 1 {
+			w.ConfigMap(namespace.Ref.Name, "meanwhile")
+			time.Sleep(4 * time.Second) // as another request's Retry-After would
+		}
+		return true
+	}, s)[s.UID]
+	if result.Outcome != model.Changed || !strings.Contains(result.Message, "meanwhile") {
+		t.Errorf("result = %+v", result)
+	}
+	expectUntouched(t, w, namespace)
 }
 
 func TestUnlistableNamespaceNeedsApproval(t *testing.T) {
