@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"unwind/engine/model"
-	"unwind/engine/plan"
 	"unwind/test/sim"
 )
 
@@ -186,19 +185,12 @@ func TestPruneAndDeleteMatrix(t *testing.T) {
 	}
 }
 
-// strangersRouter knows no cluster by any destination.
-type strangersRouter struct{ model.Router }
-
-func (strangersRouter) Route(model.ClusterID, model.Destination) model.Route { return model.Route{} }
-
 func TestAnApplicationBoundElsewhereIsLeftToItsOwnUnwind(t *testing.T) {
 	w := scenario{before: onlyIn(shop, cfg), commit: dropApp}.play(false)
 	record := *w.Unwind.Inventory.Apps[model.ChildID(shop.Ref())]
-	record.Cluster = ""
+	record.Elsewhere = true
 	w.Unwind.Commit(&model.Changes{Apps: map[model.AppID]*model.AppRecord{record.ID: &record}})
-	in := w.Unwind.Input()
-	in.Router = strangersRouter{in.Router}
-	if p := plan.Make(in); verdictsOf(p)["Application shop"] != claimed {
+	if p := w.Unwind.Plan(); verdictsOf(p)["Application shop"] != claimed {
 		t.Errorf("the plan is:\n%s", details(p))
 	}
 }
