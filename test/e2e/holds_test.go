@@ -211,3 +211,23 @@ func TestBackendOfARuntimeWebhookIsHeld(t *testing.T) {
 	w.Once(done)
 	w.ExpectDeleted(policy, service, backend)
 }
+
+func TestNeededOperatorKeepsWhatItRunsOn(t *testing.T) {
+	w := newWorld(t)
+	gadget, operator := operated(w)
+	// By their waves, the ServiceAccount and RBAC would go before the Deployment.
+	for i, part := range operator[1:] {
+		operator[i+1] = part.Wave(1)
+	}
+	infra := w.AddApp("infra", operator...)
+	w.AddApp("shop", gadget)
+	w.Settle()
+
+	w.RemoveApp("infra")
+	// Without its RBAC, a second run would no longer take it for an operator.
+	for range 2 {
+		blocked(w).Expect("hold/needed", operator[0])
+	}
+	w.ExpectDeleted(infra)
+	w.ExpectUntouched(operator...)
+}
