@@ -147,7 +147,8 @@ func (j *job) memo(err error) *memo {
 	var read []string
 	for at, f := range j.trees {
 		use := &treeUse{at: at, trace: f.view.Trace(f.home)}
-		use.commit.Store(&f.commit)
+		commit := f.commit // a pointer into f would keep the job's manifests alive
+		use.commit.Store(&commit)
 		m.trees = append(m.trees, use)
 		for _, file := range f.view.Files() {
 			read = append(read, file+" "+at.repo.URL)
