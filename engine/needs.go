@@ -47,10 +47,14 @@ func (p *pass) noteKinds(tree *model.Tree) {
 	if tree == nil {
 		return
 	}
-	for ref := range tree.Declared {
-		note(ref)
-	}
 	for _, app := range tree.Order {
+		var last model.Ref
+		for i := range app.Objects {
+			if ref := app.Objects[i].Ref; ref.GroupKind != last.GroupKind || ref.Namespace != last.Namespace || ref.Cluster != last.Cluster {
+				note(ref)
+				last = ref
+			}
+		}
 		if app.State != model.Observed || app.Set != nil {
 			continue
 		}

@@ -8,8 +8,7 @@ import (
 
 // admitted gives the declarations that can make an object an app's own.
 // Declaring another team's object, or another team's Application, must not.
-func (t *tracker) admitted(ref model.Ref, e *model.Entry) []model.Declaration {
-	all := t.Tree.Declared[ref]
+func (t *tracker) admitted(ref model.Ref, e *model.Entry, all []model.Declaration) []model.Declaration {
 	refused := func(d model.Declaration) bool {
 		if e != nil && slices.Contains(e.Declarers, d.App.ID) {
 			return false

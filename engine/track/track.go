@@ -3,7 +3,6 @@
 package track
 
 import (
-	"reflect"
 	"time"
 
 	"unwind/engine/model"
@@ -30,12 +29,19 @@ type Result struct {
 func All(in Input) Result {
 	t := newTracker(in)
 	t.decideFates()
-	for ref := range in.Inventory.Entries {
-		t.track(ref)
+	unentered := len(in.Tree.Declared)
+	for ref, e := range in.Inventory.Entries {
+		all := in.Tree.Declared[ref]
+		if len(all) > 0 {
+			unentered--
+		}
+		t.track(ref, e, all)
 	}
-	for ref := range in.Tree.Declared {
-		if in.Inventory.Entries[ref] == nil {
-			t.track(ref)
+	if unentered > 0 {
+		for ref, all := range in.Tree.Declared {
+			if in.Inventory.Entries[ref] == nil {
+				t.track(ref, nil, all)
+			}
 		}
 	}
 	t.openRemovals()
@@ -67,7 +73,7 @@ func Some(in Input, refs []model.Ref) Result {
 		t.refreshLiveOptions(model.ChildID(ref))
 	}
 	for ref := range todo {
-		t.track(ref)
+		t.track(ref, in.Inventory.Entries[ref], in.Tree.Declared[ref])
 	}
 	t.openRemovals()
 	t.tendRemovals()
@@ -85,6 +91,8 @@ type tracker struct {
 	// Both still lack a removal.
 	departures []*model.Entry
 	returns    []*model.Entry
+	// draft saves allocating a copy of each declared entry, since few change.
+	draft model.Entry
 }
 
 func newTracker(in Input) *tracker {
@@ -92,15 +100,19 @@ func newTracker(in Input) *tracker {
 }
 
 // track works out one object's entry.
-func (t *tracker) track(ref model.Ref) {
-	old := t.Inventory.Entries[ref]
-	declarations := t.admitted(ref, old)
+func (t *tracker) track(ref model.Ref, old *model.Entry, all []model.Declaration) {
+	declarations := t.admitted(ref, old, all)
 	if old == nil && len(declarations) == 0 {
 		return
 	}
 	live, knowledge := t.Live.Get(ref, model.Metadata)
-	entry := &model.Entry{Ref: ref}
-	if old != nil {
+	entry := &t.draft
+	switch {
+	case old == nil:
+		t.draft = model.Entry{Ref: ref}
+	case old.Exit == nil && len(declarations) > 0:
+		t.draft = *old
+	default:
 		entry = old.Edit()
 	}
 	if knowledge.Known {
@@ -114,9 +126,13 @@ func (t *tracker) track(ref model.Ref) {
 	if entry != nil && live != nil && live.UID == entry.UID {
 		entry.LivePolicy = live.Policy
 	}
-	if !reflect.DeepEqual(old, entry) {
-		t.Changes.Entries[ref] = entry
+	if old.Equal(entry) {
+		return
 	}
+	if entry == &t.draft {
+		entry = entry.Edit()
+	}
+	t.Changes.Entries[ref] = entry
 }
 
 // entry gives an entry as this pass leaves it.
