@@ -9,18 +9,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
 	"unwind/internal/show"
 )
 
-// gcPercent trades some CPU for memory: the heap peaks at one and a half times
-// what is live, not at twice.
-const gcPercent = 50
-
 func main() {
+	tuneGC()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	// A second signal ends the process at once, which is safe anywhere.
 	context.AfterFunc(ctx, stop)
@@ -61,11 +57,4 @@ func complain(w io.Writer, message string) {
 		lines[i] = strings.TrimSpace(lines[i])
 	}
 	fmt.Fprintln(w, "unwind:", show.Text(strings.Join(lines, "; ")))
-}
-
-// tuneGC leaves the collector alone if the environment has an opinion.
-func tuneGC() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 }

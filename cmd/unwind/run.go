@@ -88,7 +88,6 @@ func (c *cli) run(ctx context.Context, once bool) (err error) {
 	if once {
 		return c.once(ctx, eng)
 	}
-	tuneGC()
 	c.log.Info("started", "version", buildVersion(), "mode", c.cfg.Mode, "config", c.cfg.File, "sources", len(c.cfg.Sources), "socket", c.cfg.Socket)
 	if err := stopped(ctx, eng.Run(ctx), once); err != nil {
 		return err
