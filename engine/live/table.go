@@ -8,8 +8,18 @@ import (
 	"unwind/kube"
 )
 
-// maxNarrowTables is how many namespaces get tables of their own for one kind.
-const maxNarrowTables = 3
+// narrowLimit is how many namespaces get tables of their own for one kind. The
+// bigger the cluster, the more a table for all of it costs.
+func (c *cluster) narrowLimit() int {
+	const least, most, objectsPerTable = 3, 32, 1000
+	objects := 0
+	for _, t := range c.tables {
+		for _, byName := range t.Objects {
+			objects += len(byName)
+		}
+	}
+	return min(max(objects/objectsPerTable, least), most)
+}
 
 // table is a model.Table and the watches behind it.
 type table struct {
@@ -80,9 +90,10 @@ func (c *cluster) wantedTables() map[model.Need]bool {
 			metadata(kind)
 		}
 	}
+	limit := c.narrowLimit()
 	for wide, needs := range narrow {
 		t := c.tables[wide]
-		if t != nil || len(needs) > maxNarrowTables && !c.view.Scoped {
+		if t != nil || len(needs) > limit && !c.view.Scoped {
 			wanted[wide] = true
 		}
 		if !wanted[wide] || t != nil && t.Forbidden {
