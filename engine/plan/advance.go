@@ -13,6 +13,7 @@ const quickRetries = 4
 
 // advance finds the steps that can run now, and what has been under way too long.
 func (p *planner) advance() {
+	var ready []*node
 	for _, n := range p.nodes {
 		switch {
 		case n.live == nil || n.stays():
@@ -27,10 +28,18 @@ func (p *planner) advance() {
 		case !n.verdict.stops():
 			p.out.Queued = append(p.out.Queued, n.live.Instance())
 			if len(p.blockers(n, 1)) == 0 {
-				p.start(n)
+				ready = append(ready, n)
 			}
 		}
 		p.out.Reading = p.out.Reading || n.reading && !n.stays()
+	}
+	// What others wait for is sent first, so that they are ready before the rest is done.
+	for _, awaited := range []bool{true, false} {
+		for _, n := range ready {
+			if (len(n.vertex.out) > 0) == awaited {
+				p.start(n)
+			}
+		}
 	}
 	for _, n := range p.dependents {
 		if n.lingering() {
