@@ -58,7 +58,8 @@ func (b *batch) bucket(name string) (*bolt.Bucket, error) {
 }
 
 // apply makes the changes in key order: within one transaction, bbolt takes
-// quadratic time for any other. Of two changes to one key the later wins.
+// quadratic time for any other. Of two changes to one key the later wins. It
+// uses the changes up.
 func (b *batch) apply(name string, changes ...change) error {
 	if len(changes) == 0 {
 		return nil
@@ -69,7 +70,8 @@ func (b *batch) apply(name string, changes ...change) error {
 	}
 	slices.SortStableFunc(changes, func(a, b change) int { return bytes.Compare(a.key, b.key) })
 	total := b.ledger[name]
-	for _, c := range changes {
+	for i, c := range changes {
+		changes[i] = change{} // or a big write would hold each record twice
 		var record []byte
 		if c.payload != nil {
 			record = seal(c.key, c.payload)
