@@ -233,7 +233,7 @@ func (j *oracle) witness(looking bool) {
 		marker, itself := o.markedBy()
 		k.ours = k.ours || itself && (p.declarers[marker] || marker == "root" && p.declarers[Source])
 		declares := func(d declaration) bool { return d.app.name == marker && d.app.current }
-		remarked := k.owed && marker != k.marker && (!looking || !slices.ContainsFunc(j.declared[o.Ref], declares))
+		remarked := k.owed && marker != k.marker && (!looking || j.w.Cluster.Faults != Faults{} || !slices.ContainsFunc(j.declared[o.Ref], declares))
 		if remarked || o.App != nil && !k.owed && len(o.Owners) == 0 && len(j.declared[o.Ref]) == 0 {
 			j.tainted[o.Ref] = true
 		}
