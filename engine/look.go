@@ -129,6 +129,10 @@ func (p *pass) lookDone(done *look) {
 	p.looking, p.untracked, p.lookEnded, p.lookTook = false, done, now, now.Sub(done.input.Now)
 	if done.changed {
 		p.retrack = true
+		// It may be a revert, and planning it takes time.
+		if x := p.engine.executor; x != nil && p == p.engine.main {
+			x.withdraw()
+		}
 		p.noteKinds(done.tree)
 		if !p.discarded {
 			p.patientUntil = now.Add(patience)

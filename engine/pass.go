@@ -115,6 +115,9 @@ func (p *pass) advance(delta live.Delta) {
 	}
 	e, now := p.engine, time.Now()
 	p.dirty = append(p.dirty, delta.Refs...)
+	if p.fault != nil {
+		p.dirty, p.retrack = nil, true
+	}
 	p.noticeNews(delta, now)
 	if p == e.main && e.executor != nil {
 		e.executor.recordResults()

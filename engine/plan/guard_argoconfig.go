@@ -45,10 +45,7 @@ func (p *planner) neededByApps(n *node) verdict {
 		return o != n && o.app.Home == n.ref.Cluster && !o.app.IsRoot() && uses(&o.app.Spec) &&
 			(p.appRemoved(o.app) && o.app != n.app || o.ref.Cluster != n.ref.Cluster)
 	}), []*node{n})
-	if len(names) == 0 {
-		return verdict{}
-	}
-	return hold(model.ReasonNeeded, "these apps stay and depend on it: %s", listed(names))
+	return neededBy("these apps stay and depend on it", names)
 }
 
 // runsHere reports whether an Application may be this Argo CD's: one in another

@@ -23,10 +23,7 @@ func (p *planner) neededByName(n *node) verdict {
 			names = append(names, o.Ref.String())
 		}
 	}
-	if len(names) == 0 {
-		return verdict{}
-	}
-	return hold(model.ReasonNeeded, "what stays names it in depends-on: %s", listed(names))
+	return neededBy("what stays names it in depends-on", names)
 }
 
 // dependersIn indexes the depends-on of every object that is watched or scanned.

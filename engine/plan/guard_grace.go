@@ -12,8 +12,9 @@ func (p *planner) grace(n *node) verdict {
 	if left <= 0 || n.approved() || p.Preview {
 		return verdict{}
 	}
-	if !n.removal.LastRead.IsZero() {
-		p.out.GraceEnds = sooner(p.out.GraceEnds, n.removal.LastRead.Add(left))
+	// A read that did not count towards grace must not be repeated at once.
+	if ends := n.removal.LastRead.Add(left); ends.After(p.Tree.ReadAt) {
+		p.out.GraceEnds = sooner(p.out.GraceEnds, ends)
 	}
 	return wait(model.ReasonGrace, "%s of %s grace left; reverting the commit cancels it",
 		(left + time.Second - 1).Truncate(time.Second), n.safety.Grace)

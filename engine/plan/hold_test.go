@@ -240,6 +240,10 @@ func TestNeeded(t *testing.T) {
 		"declared depends-on": {
 			before: inShop(cfg, dependsOn(api, "cfg")), commit: dirs{"shop": {stays, dependsOn(api, "cfg")}}, then: live(api), want: verdicts{"ConfigMap cfg": held},
 		},
+		"depends-on that appears after an approval": {
+			before: inShop(cfg), setup: create(dependsOn(stranger, "cfg")), commit: dropAll,
+			then: all(approve, create(dependsOn(sim.Of(model.KindSecret, "later"), "cfg"))), want: verdicts{"ConfigMap cfg": held}, says: "later",
+		},
 		"live depends-on": {
 			before: inShop(cfg), setup: create(dependsOn(stranger, "cfg")), commit: dropAll, want: verdicts{"ConfigMap cfg": held}, endedBy: remove(stranger),
 		},

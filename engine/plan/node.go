@@ -156,5 +156,18 @@ func (p *planner) nodeOf(o *model.Object) *node {
 	return nil
 }
 
+// neededBy holds an object for those named. An approval covers only them, so
+// what comes to depend on it later holds it again.
+func neededBy(lead string, names []string) verdict {
+	if len(names) == 0 {
+		return verdict{}
+	}
+	v := hold(model.ReasonNeeded, "%s: %s", lead, listed(names))
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		v.covers = append(v.covers, model.UID(name))
+	}
+	return v
+}
+
 // listed names the first few of many things.
 func listed(names []string) string { return model.Some(names, 5) }

@@ -126,3 +126,24 @@ func TestAStaleScanJustifiesNoDelete(t *testing.T) {
 		t.Errorf("with a stale scan: steps %v, rescans %v", p.Steps, p.Rescans)
 	}
 }
+
+func TestAReadThatDidNotCountAsksForNoOther(t *testing.T) {
+	w := scenario{before: inShop(cfg), commit: dropAll}.play(false)
+	w.Unwind.Rules.Safety.Grace = time.Hour
+	for name, safety := range w.Unwind.Rules.SourceSafety {
+		safety.Grace = time.Hour
+		w.Unwind.Rules.SourceSafety[name] = safety
+	}
+	in := w.Unwind.Input()
+	ends := plan.Make(in).GraceEnds
+	if !ends.After(in.Now) {
+		t.Fatalf("grace ends at %s, and it is %s", ends, in.Now)
+	}
+	// As when the cluster is down: Git was read after that, and no grace was counted.
+	later := *in.Tree
+	later.ReadAt = ends.Add(time.Second)
+	in.Tree, in.Now = &later, later.ReadAt
+	if again := plan.Make(in).GraceEnds; !again.IsZero() {
+		t.Errorf("the plan asks for a read at %s, which has passed", again)
+	}
+}
