@@ -20,7 +20,8 @@ func TrackingID(instance string, ref model.Ref, destNamespace string) string {
 	return instance + ":" + ref.Group + "/" + ref.Kind + ":" + cmp.Or(ref.Namespace, destNamespace) + "/" + ref.Name
 }
 
-// Marks reads Argo CD's marks on an object. labelKeys are tried before InstanceLabel.
+// Marks reads Argo CD's marks on an object. labelKeys, if any, stand in for
+// InstanceLabel: charts set that one too, which is why people choose another.
 func Marks(meta *model.Meta, labelKeys []string) model.Marks {
 	marks := model.Marks{Labelled: intern(instanceLabel(meta.Labels, labelKeys))}
 	if instance, target, ok := parseTrackingID(meta.Annotations[TrackingAnnotation]); ok {
@@ -32,12 +33,15 @@ func Marks(meta *model.Meta, labelKeys []string) model.Marks {
 }
 
 func instanceLabel(labels map[string]string, keys []string) string {
+	if len(keys) == 0 {
+		return labels[InstanceLabel]
+	}
 	for _, key := range keys {
 		if value := labels[key]; value != "" {
 			return value
 		}
 	}
-	return labels[InstanceLabel]
+	return ""
 }
 
 func parseTrackingID(id string) (instance string, target model.Ref, ok bool) {

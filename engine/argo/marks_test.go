@@ -43,6 +43,7 @@ func TestInstanceLabelAndInstallation(t *testing.T) {
 	}
 	assertSame(t, "default key", Marks(meta, nil), model.Marks{Annotated: "shop", Installation: "east", Labelled: "release"})
 	assertSame(t, "custom key", Marks(meta, []string{"unused", "example.com/app"}).Labelled, "shop")
+	assertSame(t, "only the default key", Marks(meta, []string{"unused"}).Labelled, "")
 }
 
 func TestSyncOptions(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 // Parser holds the settings that parsing depends on.
 type Parser struct {
-	// LabelKeys are custom instance label keys, tried before the default one.
+	// LabelKeys are the instance label keys in use; none means the default one.
 	LabelKeys     []string
 	ArgoNamespace string
 }

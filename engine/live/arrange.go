@@ -90,10 +90,17 @@ func (f *Fleet) homes() []*cluster {
 // parserFor knows the label keys of every Argo CD that may mark objects in c.
 func (f *Fleet) parserFor(c *cluster, homes []*cluster) facts.Parser {
 	parser := facts.Parser{ArgoNamespace: f.config.ArgoCD.Namespace}
+	tracksByDefaultKey := false
 	for _, marker := range append(slices.Clone(homes), c) {
-		if key := marker.tracking().LabelKey; key != "" && key != argo.InstanceLabel && !slices.Contains(parser.LabelKeys, key) {
+		tracking := marker.tracking()
+		if key := tracking.LabelKey; key == "" || key == argo.InstanceLabel {
+			tracksByDefaultKey = tracksByDefaultKey || tracking.Method == model.TrackLabel
+		} else if !slices.Contains(parser.LabelKeys, key) {
 			parser.LabelKeys = append(parser.LabelKeys, key)
 		}
+	}
+	if tracksByDefaultKey && len(parser.LabelKeys) > 0 {
+		parser.LabelKeys = append(parser.LabelKeys, argo.InstanceLabel)
 	}
 	return parser
 }

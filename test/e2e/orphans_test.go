@@ -68,6 +68,8 @@ func TestHelmReleaseWithTheSameLabelIsNoOrphan(t *testing.T) {
 		Annotated("meta.helm.sh/release-name", "redis").Annotated("meta.helm.sh/release-namespace", w.NS)
 	w.ApplyAs("argocd-controller", ghost)
 	w.ApplyAs("helm", release)
+	// With a key of its own, Argo CD takes no notice of the usual one.
+	w.Apply(w.ConfigMap("usual-key").Labelled("app.kubernetes.io/instance", "redis"))
 	w.Settle()
 
 	w.Report("orphans").ExpectOnly("hold/orphan", ghost)
