@@ -14,6 +14,7 @@ const shownBlockers = 8
 
 // report turns nodes and the other open entries into items.
 func (p *planner) report() {
+	p.out.Items = slices.Grow(p.out.Items, len(p.nodes))
 	for _, n := range slices.Concat(p.nodes, p.dependents) {
 		// What a person has kept is no longer unwind's business.
 		released := n.entry.Released
@@ -31,10 +32,27 @@ func (p *planner) report() {
 		}
 	}
 	p.nameOrphanGroups()
-	slices.SortFunc(p.out.Items, func(a, b model.Item) int {
-		// What is not going has no order, and comes last.
-		return cmp.Or(cmp.Compare(uint(a.Order-1), uint(b.Order-1)), a.Ref.Compare(b.Ref))
+	p.out.Items = inDeletionOrder(p.out.Items)
+}
+
+// inDeletionOrder sorts by way of pointers, since items are big.
+func inDeletionOrder(items []model.Item) []model.Item {
+	order := make([]*model.Item, len(items))
+	for i := range items {
+		order[i] = &items[i]
+	}
+	slices.SortFunc(order, func(a, b *model.Item) int {
+		if a.Order != b.Order {
+			// What is not going has no order, and comes last.
+			return cmp.Compare(uint(a.Order-1), uint(b.Order-1))
+		}
+		return a.Ref.Compare(b.Ref)
 	})
+	sorted := slices.Grow([]model.Item(nil), len(items))
+	for _, item := range order {
+		sorted = append(sorted, *item)
+	}
+	return sorted
 }
 
 func (p *planner) item(n *node) model.Item {

@@ -29,19 +29,29 @@ type Result struct {
 func All(in Input) Result {
 	t := newTracker(in)
 	t.decideFates()
-	unentered := len(in.Tree.Declared)
-	for ref, e := range in.Inventory.Entries {
-		all := in.Tree.Declared[ref]
-		if len(all) > 0 {
-			unentered--
-		}
-		t.track(ref, e, all)
-	}
-	if unentered > 0 {
-		for ref, all := range in.Tree.Declared {
-			if in.Inventory.Entries[ref] == nil {
-				t.track(ref, nil, all)
+	// App by app, since their objects lie side by side in memory.
+	undeclared := len(in.Inventory.Entries)
+	for _, app := range in.Tree.Order {
+		for i := range app.Objects {
+			ref := app.Objects[i].Ref
+			all := in.Tree.Declared[ref]
+			if all[0] != (model.Declaration{App: app, Object: &app.Objects[i]}) {
+				continue
 			}
+			e := in.Inventory.Entries[ref]
+			if e != nil {
+				undeclared--
+			}
+			t.track(ref, e, all)
+		}
+	}
+	for ref, e := range in.Inventory.Entries {
+		if undeclared == 0 {
+			break
+		}
+		if len(in.Tree.Declared[ref]) == 0 {
+			undeclared--
+			t.track(ref, e, nil)
 		}
 	}
 	t.openRemovals()
