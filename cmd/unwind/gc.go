@@ -7,23 +7,30 @@ import (
 	"runtime/metrics"
 )
 
-// The heap may grow by a quarter between collections, or by headroom if that is
-// more: a small heap is then seldom collected, and a big one never doubles.
 const (
-	leastGCPercent = 25
-	mostGCPercent  = 800
-	headroom       = 40 << 20
+	// headroom is the least that the heap may grow between collections.
+	headroom      = 40 << 20
+	mostGCPercent = 800
 )
 
-// tuneGC paces the collector anew after each collection, unless GOGC is set.
+// tuneGC paces the collector anew after each collection, unless GOGC is set. The
+// heap may grow by a quarter, or by headroom if that is more: a small heap is
+// then seldom collected, and a big one never doubles.
 func tuneGC() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	percent := 100 * headroom / max(live[0].Value.Uint64(), 1)
-	debug.SetGCPercent(int(min(max(percent, leastGCPercent), mostGCPercent)))
+	heap := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
+	}
+	metrics.Read(heap)
+	live, held := max(heap[0].Value.Uint64(), 1), heap[1].Value.Uint64()+heap[2].Value.Uint64()
+	growth := max(live/4, headroom)
+	debug.SetGCPercent(int(min(100*growth/live, mostGCPercent)))
+	// The runtime takes minutes to give back what a first pass or a scan has used.
+	if held > live+2*growth {
+		debug.FreeOSMemory()
+	}
 	// This is garbage at once, and too big to share its allocation.
 	runtime.AddCleanup(new([64]byte), func(struct{}) { tuneGC() }, struct{}{})
 }
