@@ -42,8 +42,8 @@ func TestLive(t *testing.T) {
 // footprint is what a daemon costs with an inventory of some size.
 type footprint struct {
 	objects int
-	// firstPass and plan are in seconds, memory in MB.
-	firstPass, plan, planRequests, resident, peak, pollCPU float64
+	// Times are in seconds, memory in MB.
+	firstPass, firstPeak, restart, plan, planRequests, resident, peak, pollCPU float64
 }
 
 func printFootprints(title string, all ...footprint) {
@@ -59,10 +59,12 @@ func printFootprints(title string, all ...footprint) {
 	}
 	row("objects", "%.0f", func(f footprint) float64 { return float64(f.objects) })
 	row("first pass, from no state", "%.2f s", func(f footprint) float64 { return f.firstPass })
+	row("resident at its peak", "%.0f MB", func(f footprint) float64 { return f.firstPeak })
+	row("first pass after a restart", "%.2f s", func(f footprint) float64 { return f.restart })
 	row("planning a commit to one app", "%.3f s", func(f footprint) float64 { return f.plan })
 	row("API requests for that", "%.0f", func(f footprint) float64 { return f.planRequests })
 	row("resident at the end", "%.0f MB", func(f footprint) float64 { return f.resident })
-	row("resident at the peak", "%.0f MB", func(f footprint) float64 { return f.peak })
+	row("resident at the peak since the restart", "%.0f MB", func(f footprint) float64 { return f.peak })
 	row("CPU for an idle look at Git", "%.3f s", func(f footprint) float64 { return f.pollCPU })
 	printTable(title, rows)
 }
@@ -84,6 +86,13 @@ func observe(t *testing.T, apps, live int) footprint {
 	d := w.Start()
 	d.Await("every object is in the inventory", func(r harness.Report) bool { return r.Inventory.Objects >= f.objects+apps })
 	f.firstPass = time.Since(start).Seconds()
+	f.firstPeak = peakMemory(t, d) / 1e6
+	d.Stop()
+
+	start = time.Now()
+	d = w.Start()
+	d.Await("Git is read again", func(r harness.Report) bool { return len(r.Sources) > 0 && r.Sources[0].LastRead.After(start) })
+	f.restart = time.Since(start).Seconds()
 	s.awaitSilence()
 	f.pollCPU = s.expectIdle(w, d)
 
