@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"unwind/engine/model"
+	"unwind/engine/plan"
 	"unwind/engine/track"
 	"unwind/kube"
 	"unwind/kube/reap"
@@ -34,14 +35,14 @@ type heldCopy struct {
 }
 
 // withCopies gives the steps that have their copies, and starts reading the rest.
-func (x *executor) withCopies(steps []model.Step, queued []model.Instance) (ready []model.Step) {
+func (x *executor) withCopies(steps []model.Step, p *plan.Plan) (ready []model.Step) {
 	now := time.Now()
 	missing := map[model.ClusterID][]model.Instance{}
 	fetch := func(object model.Instance, version string) {
 		missing[object.Ref.Cluster] = append(missing[object.Ref.Cluster], object)
 		x.copies[object.UID] = &heldCopy{asked: version, fetching: true}
 	}
-	keep := make(map[model.UID]bool, len(queued))
+	keep := make(map[model.UID]bool, len(p.Queued))
 	for _, step := range steps {
 		complete := true
 		for _, target := range track.Targets(x.engine.main.inventory, step) {
@@ -61,14 +62,18 @@ func (x *executor) withCopies(steps []model.Step, queued []model.Instance) (read
 			ready = append(ready, step)
 		}
 	}
-	for _, object := range queued {
+	for _, object := range p.Queued {
 		keep[object.UID] = true
 		if _, flying := x.flights[object.UID]; len(steps) > 0 && !flying && x.copies[object.UID] == nil && len(x.copies) < maxPrefetch {
 			fetch(object, "")
 		}
 	}
 	for uid, held := range x.copies {
-		if !keep[uid] && !held.fetching {
+		if keep[uid] || held.fetching {
+			continue
+		}
+		// An object leaves the queue for a moment whenever two watches are apart.
+		if e := x.engine.main.inventory.Open[held.copy.Ref]; !p.Reading || e == nil || e.State != model.Leaving {
 			delete(x.copies, uid)
 		}
 	}

@@ -62,6 +62,7 @@ type Engine struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 	calls   chan func()
+	nudges  chan struct{}
 
 	fleet *live.Fleet
 	// main keeps the real inventory. It looks at nothing until it is active.
@@ -82,7 +83,7 @@ var _ Service = (*Engine)(nil)
 func Open(ctx context.Context, cfg *config.Config, options Options) (*Engine, error) {
 	e := &Engine{
 		config: cfg, options: options, rules: cfg.Rules(), log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		stopped: make(chan struct{}), calls: make(chan func()),
+		stopped: make(chan struct{}), calls: make(chan func()), nudges: make(chan struct{}, 1),
 	}
 	inventory, err := e.openState()
 	if err != nil {

@@ -16,8 +16,14 @@ import (
 	"unwind/kube/reap"
 )
 
-// cheapLook is the longest look at Git that is repeated before every batch.
-const cheapLook = 25 * time.Millisecond
+const (
+	// cheapLook is the longest look at Git that is repeated before every batch.
+	cheapLook = 25 * time.Millisecond
+	// While backlog writes are unanswered, steps gather into one batch for up to
+	// gathering: each batch costs a look at Git, two plans and a write to disk.
+	backlog   = 200
+	gathering = 2 * time.Second
+)
 
 // executor copies, journals and runs the steps that a plan finds ready. It holds
 // no graph: each plan replaces all that the last allowed.
@@ -38,6 +44,9 @@ type executor struct {
 	copier
 	// readySince is when steps that Git has not been read for became ready.
 	readySince time.Time
+	launchedAt time.Time
+	// batches counts those that workers have not finished.
+	batches atomic.Int32
 	// lastResult is when a write was last accepted.
 	lastResult time.Time
 
@@ -127,14 +136,17 @@ func (x *executor) dispatch(p *plan.Plan) {
 			fresh = append(fresh, step)
 		}
 	}
-	ready := x.withCopies(fresh, p.Queued)
+	ready := x.withCopies(fresh, p)
 	if len(ready) == 0 {
 		if len(fresh) == 0 {
 			x.readySince = time.Time{}
 		}
 		return
 	}
-	if x.gitIsFresh(now) {
+	if at := x.launchedAt.Add(gathering); len(x.flights) >= backlog && now.Before(at) {
+		e.wakeAt(at)
+	} else if x.gitIsFresh(now) {
+		x.launchedAt = now
 		x.launch(ready)
 	}
 }
@@ -189,6 +201,7 @@ func (x *executor) launch(steps []model.Step) {
 	e.progress("Deleting " + model.Count(len(x.flights), "object"))
 	for id, batch := range byCluster {
 		client := e.fleet.Client(id)
+		x.batches.Add(1)
 		x.workers.Go(func() {
 			if client == nil {
 				for _, step := range batch {
@@ -197,7 +210,11 @@ func (x *executor) launch(steps []model.Step) {
 			} else {
 				reap.Run(x.ctx, client, batch, x.mayWrite, x.report)
 			}
-			go e.post(func() {})
+			if x.batches.Add(-1) > 0 {
+				e.nudge()
+			} else {
+				go e.post(func() {})
+			}
 		})
 	}
 }

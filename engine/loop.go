@@ -56,9 +56,11 @@ func (e *Engine) loop() {
 			}
 			continue
 		case <-news:
-			if time.Now().Before(e.schedule.calm) {
-				e.wakeAt(e.schedule.calm)
-				alarm.Reset(time.Until(e.schedule.wake))
+			if e.putOff(alarm) {
+				continue
+			}
+		case <-e.nudges:
+			if e.putOff(alarm) {
 				continue
 			}
 		case work := <-e.calls:
@@ -70,6 +72,24 @@ func (e *Engine) loop() {
 		if alarm.Stop(); !e.schedule.wake.IsZero() {
 			alarm.Reset(time.Until(e.schedule.wake))
 		}
+	}
+}
+
+// putOff sets the alarm for a cycle, if it is too soon for one.
+func (e *Engine) putOff(alarm *time.Timer) bool {
+	if !time.Now().Before(e.schedule.calm) {
+		return false
+	}
+	e.wakeAt(e.schedule.calm)
+	alarm.Reset(time.Until(e.schedule.wake))
+	return true
+}
+
+// nudge asks for a cycle, in no more hurry than news is. Any goroutine may call it.
+func (e *Engine) nudge() {
+	select {
+	case e.nudges <- struct{}{}:
+	default:
 	}
 }
 
@@ -140,11 +160,19 @@ func (e *Engine) cycle() {
 		e.doChores()
 	}
 	ended := time.Now()
-	rest := 3 * ended.Sub(began)
-	if e.executor != nil && e.executor.running() {
-		rest = max(4*rest, 200*time.Millisecond)
+	e.schedule.calm = ended.Add(min(e.restAfter(ended.Sub(began)), 2*time.Second))
+}
+
+// restAfter is how long news waits after a cycle: longest while there are writes
+// to get on with, and least while the next ones wait for it.
+func (e *Engine) restAfter(cycle time.Duration) time.Duration {
+	switch x, plan := e.executor, e.main.plan; {
+	case x != nil && x.running():
+		return max(12*cycle, 200*time.Millisecond)
+	case x != nil && x.busy() || plan != nil && plan.Reading:
+		return cycle
 	}
-	e.schedule.calm = ended.Add(min(rest, 2*time.Second))
+	return 3 * cycle
 }
 
 // want tells the fleet all that is needed now.
