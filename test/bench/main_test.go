@@ -33,6 +33,7 @@ func TestMain(m *testing.M) {
 			log.Fatal(err)
 		}
 	}
+	harness.Patience = patience
 	harness.Main(m)
 }
 

@@ -26,7 +26,7 @@ import (
 const (
 	// parallel is the floor's concurrency, and unwind's default.
 	parallel = 32
-	patience = 20 * time.Minute
+	patience = 10 * time.Minute
 )
 
 // site is a fresh control plane with a namespace for each app.
