@@ -76,7 +76,7 @@ func newPlanner(in Input) *planner {
 	return &planner{
 		Input: in,
 		out:   &Plan{Changes: model.NewChanges(), Allowed: map[model.UID]model.Op{}},
-		byRef: map[model.Ref]*node{}, byUID: map[model.UID]*node{},
+		byRef: make(map[model.Ref]*node, len(in.Inventory.Open)), byUID: make(map[model.UID]*node, len(in.Inventory.Open)),
 		needs: map[model.Need]bool{}, rescans: map[model.Need]bool{},
 	}
 }
@@ -103,6 +103,7 @@ type planner struct {
 
 // memo holds what is worked out once for each plan.
 type memo struct {
+	tables    map[model.Need]*model.Table
 	goes      map[model.UID]going
 	scopes    map[model.Need]*scope
 	users     map[model.Need]*users

@@ -65,10 +65,7 @@ func All(in Input) Result {
 // the one that All last saw, but for its ReadAt.
 func Some(in Input, refs []model.Ref) Result {
 	t := newTracker(in)
-	todo := make(map[model.Ref]bool, len(refs)+len(in.Inventory.Open))
-	for ref := range in.Inventory.Open {
-		todo[ref] = true
-	}
+	todo := make(map[model.Ref]bool, len(refs))
 	for _, ref := range refs {
 		todo[ref] = true
 		if !ref.StartsApp() {
@@ -82,8 +79,13 @@ func Some(in Input, refs []model.Ref) Result {
 		}
 		t.refreshLiveOptions(model.ChildID(ref))
 	}
+	for ref, e := range in.Inventory.Open {
+		t.track(ref, e, in.Tree.Declared[ref])
+	}
 	for ref := range todo {
-		t.track(ref, in.Inventory.Entries[ref], in.Tree.Declared[ref])
+		if in.Inventory.Open[ref] == nil {
+			t.track(ref, in.Inventory.Entries[ref], in.Tree.Declared[ref])
+		}
 	}
 	t.openRemovals()
 	t.tendRemovals()
