@@ -56,6 +56,11 @@ func TestKeeps(t *testing.T) {
 			before: onlyIn(shop.SyncOptions("Delete=false"), cfg), commit: dropApp, then: all(run, commit(inShop())),
 			want: verdicts{"ConfigMap cfg": protected},
 		},
+		"protection outlasts a plugin app that has its app's name for a while": {
+			before: onlyIn(shop.SyncOptions("Delete=false"), cfg), commit: dropApp,
+			then: all(run, commit(withApp(shop.Spec(func(s *sim.AppSpec) { s.Plugin = true }))), commit(dropApp)),
+			want: verdicts{"ConfigMap cfg": protected, "ConfigMap stays": deleted, "Application shop": deleted},
+		},
 		"claimed Application": {
 			before: onlyIn(shop, cfg), commit: dropApp, then: edit(shop, func(o *sim.Object) { o.Release = "other" }),
 			want: verdicts{"Application shop": claimed, "ConfigMap cfg": claimed},

@@ -13,6 +13,9 @@ func (t *tracker) declared(e *model.Entry, declarations []model.Declaration, liv
 		// A leftover was never applied by any app, so there is nothing to inherit.
 		*e = model.Entry{Ref: e.Ref, Intent: e.Intent}
 	}
+	if e.Exit != nil && t.isUnrenderedNamesake(e.App) {
+		t.outlastNameReuse(e)
+	}
 	owner, marked := t.chooseOwner(e, declarations, live)
 	if owner != nil && owner.App.ID != e.App && e.UID != "" {
 		e.Handover = &model.Handover{From: t.name(e.App), Protection: t.protectionToInherit(e)}
@@ -29,11 +32,25 @@ func (t *tracker) declared(e *model.Entry, declarations []model.Declaration, liv
 	case live == nil:
 	case marked || needsNoMark(owner.App, e.Ref) && t.mayOwn(owner.App, e.Ref):
 		t.follow(e, live, marked)
-		// Anyone may declare a CRD, so that alone must not shed its protection.
-		if e.Handover != nil && (e.Ref.GroupKind != model.KindCRD || e.Handover.Protection < model.Confirm) {
+		if e.Handover != nil && (e.Handover.Protection < model.Confirm || showsItWasApplied(e, owner.App)) {
 			e.Handover = nil
 		}
 	}
+}
+
+// isUnrenderedNamesake reports whether another app, which unwind cannot render,
+// has taken the name of one that is on record.
+func (t *tracker) isUnrenderedNamesake(id model.AppID) bool {
+	app, last := t.Tree.Apps[id], t.Inventory.Apps[id]
+	return app != nil && last != nil && app.State == model.Observed && app.Set == nil && app.SpecDigest != last.SpecDigest
+}
+
+// showsItWasApplied reports whether an owner's evidence may end the former
+// owner's protection. Anyone may declare a CRD, and Argo CD lists under a plugin
+// app whatever an earlier app of that name has marked.
+func showsItWasApplied(e *model.Entry, owner *model.App) bool {
+	namesake := owner.State == model.Observed && owner.Set == nil && e.Handover.From == owner.Name
+	return e.Ref.GroupKind != model.KindCRD && !namesake
 }
 
 // sharedPolicy is the owner's, with any stronger protection that another

@@ -56,6 +56,7 @@ func (t *tracker) lapse(e *model.Entry, live *model.Object, known bool) *model.E
 
 // leaving follows an entry that belongs to a removal.
 func (t *tracker) leaving(e *model.Entry, live *model.Object, known bool) *model.Entry {
+	t.outlastNameReuse(e)
 	removal := t.removal(e.Exit.Removal)
 	switch {
 	case removal == nil:
@@ -72,7 +73,6 @@ func (t *tracker) leaving(e *model.Entry, live *model.Object, known bool) *model
 		t.cancel(e, "its app is back, and unwind cannot render it")
 		return e
 	}
-	t.outlastNameReuse(e)
 	if !known {
 		return e
 	}

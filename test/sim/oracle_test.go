@@ -58,6 +58,8 @@ type past struct {
 	// rewound, whether a rewind did that.
 	left                       time.Time
 	everLeft, withApp, rewound bool
+	// unrendered is since when no app has rendered it, which an upgrade can make earlier than left.
+	unrendered time.Time
 }
 
 // knowledge is about one incarnation.
@@ -120,6 +122,11 @@ func (j *oracle) look() {
 	head := j.w.Git.head
 	for ref, p := range j.past {
 		permitted := slices.DeleteFunc(slices.Clone(j.declared[ref]), func(d declaration) bool { return !d.app.spec.permits(ref) })
+		if slices.ContainsFunc(permitted, func(d declaration) bool { return d.OnlyOn == "" || d.OnlyOn == j.w.Cluster.Version }) {
+			p.unrendered = time.Time{}
+		} else if p.unrendered.IsZero() {
+			p.unrendered = j.w.Now
+		}
 		if len(permitted) > 0 {
 			// An app that cannot be read may have taken it back too, and can never prove otherwise.
 			j.proofless = j.proofless || !p.left.IsZero() && !clear

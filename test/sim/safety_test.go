@@ -83,7 +83,7 @@ func (j *oracle) whyItMustWait(o *Object) string {
 		return "it holds data"
 	case len(k.approved) > 0 || p.left.IsZero():
 		return ""
-	case j.w.Now.Sub(p.left) < j.w.Unwind.Rules.Safety.Grace:
+	case j.w.Now.Sub(p.unrendered) < j.w.Unwind.Rules.Safety.Grace:
 		return "its grace has not ended"
 	case j.option(o) == "confirm":
 		return "nobody has confirmed it"
