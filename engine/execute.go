@@ -250,10 +250,12 @@ func (x *executor) mayWrite(step model.Step) bool {
 // report takes a result from a worker. Results are recorded in batches.
 func (x *executor) report(result model.Result) {
 	var injected error
-	if result.Outcome == model.Done {
+	switch result.Outcome {
+	case model.Done:
 		injected = failpoint("after-delete")
-	} else if result.Outcome == model.Withdrawn {
+	case model.Withdrawn:
 		injected = failpoint("before-delete")
+	default:
 	}
 	if injected != nil {
 		result.Outcome, result.Message = model.Failed, injected.Error()

@@ -30,9 +30,10 @@ func (p *pass) noticeNews(delta live.Delta, now time.Time) {
 	}
 	relevant := delta.Layout || delta.Tables && (tree == nil || incomplete(tree))
 	for _, ref := range delta.Refs {
-		if ref.GroupKind == model.KindApplication {
+		switch ref.GroupKind {
+		case model.KindApplication:
 			relevant = p.applicationChanged(ref, tree) || relevant
-		} else if ref.GroupKind == model.KindApplicationSet || ref.GroupKind == model.KindAppProject {
+		case model.KindApplicationSet, model.KindAppProject:
 			relevant = true
 		}
 	}
