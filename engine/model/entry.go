@@ -101,6 +101,8 @@ type Exit struct {
 	// Commit is the commit that removed it, where that is known.
 	Commit    *Commit    `json:"commit,omitempty"`
 	Approvals []Approval `json:"approvals,omitempty"`
+	// WithApp means that it left with its app, although an app of that name is back.
+	WithApp bool `json:"withApp,omitempty"`
 	// Leftover is set for a leftover; Origin is the entry that strands it.
 	Leftover LeftoverKind `json:"leftover,omitempty"`
 	Origin   Ref          `json:"origin,omitzero"`

@@ -170,7 +170,7 @@ func (p *planner) addMarked(l *loss, n *node, app *model.AppRecord) (added []*mo
 	s := p.scopeOf(app.Cluster, "")
 	n.scans = append(n.scans, s)
 	l.pending = l.pending || s.pending
-	l.blind = append(l.blind, s.failed...)
+	l.blind = slices.Concat(l.blind, s.failed, s.hidden)
 	for _, scanned := range s.objects {
 		marks := scanned.Marks
 		marks.Copied = false

@@ -41,7 +41,7 @@ func (p *planner) protection(e *model.Entry, live model.Policy, app *model.AppRe
 			return model.Forbid, mark
 		}
 	}
-	removed := p.appRemoved(app)
+	removed := p.appRemoved(app) || e.Exit != nil && e.Exit.WithApp
 	liveOptions := app.LiveOptions.Options
 	if application, _ := p.application(app, e.Marks); application != nil {
 		liveOptions = application.Detail.App.Spec.Options.Options

@@ -143,6 +143,10 @@ func TestCollateral(t *testing.T) {
 			before: onlyIn(cascading, cfg.Options("Prune=false")), setup: sticky, commit: dropApp, then: run,
 			want: verdicts{"Application shop": held, "ConfigMap cfg": protected}, endedBy: all(heal, func(w *sim.World) { w.Wait(time.Hour) }),
 		},
+		"a cascade while an API group cannot be discovered": {
+			before: onlyIn(hooked, cfg), commit: dropApp, then: func(w *sim.World) { w.Cluster.Undiscovered = "metrics.k8s.io" },
+			want: verdicts{"Application shop": held, "ConfigMap cfg": deleted}, says: "cannot list",
+		},
 		"a cascade with hooks, and a held object": {
 			before: onlyIn(hooked, claim), commit: dropApp, want: verdicts{"Application shop": held, "PersistentVolumeClaim data": "hold data"},
 		},

@@ -61,6 +61,21 @@ func TestKeeps(t *testing.T) {
 			then: all(run, commit(withApp(shop.Spec(func(s *sim.AppSpec) { s.Plugin = true }))), commit(dropApp)),
 			want: verdicts{"ConfigMap cfg": protected, "ConfigMap stays": deleted, "Application shop": deleted},
 		},
+		"a live Delete=false that is seen after its app's name was reused": {
+			before: onlyIn(shop, cfg), commit: dropApp, then: all(commit(inShop()), live(cfg.Options("Delete=false"))),
+			want: verdicts{"ConfigMap cfg": protected},
+		},
+		"protection that a second app adds while the owner is unreadable": {
+			before: dirs{"root": {anchor, shop, infra.To("web")}, "shop": {stays, cfg}, "infra": {api}},
+			commit: dirs{"shop": {sim.Broken}},
+			then: func(w *sim.World) {
+				for _, change := range []dirs{{"infra": {api, cfg.Options("Prune=false")}}, {"infra": {api}, "shop": {stays}}} {
+					w.Git.Commit(change)
+					w.Unwind.Look()
+				}
+			},
+			want: verdicts{"ConfigMap cfg": protected},
+		},
 		"claimed Application": {
 			before: onlyIn(shop, cfg), commit: dropApp, then: edit(shop, func(o *sim.Object) { o.Release = "other" }),
 			want: verdicts{"Application shop": claimed, "ConfigMap cfg": claimed},

@@ -25,9 +25,10 @@ func (t *tracker) declared(e *model.Entry, declarations []model.Declaration, liv
 	}
 	t.setDeclarers(e, declarations)
 	if owner == nil {
+		e.Policy = sharedPolicy(e, e.Policy, t.record(e.App), declarations)
 		return
 	}
-	e.App, e.File, e.Policy = owner.App.ID, owner.Object.File, sharedPolicy(e, owner, declarations)
+	e.App, e.File, e.Policy = owner.App.ID, owner.Object.File, sharedPolicy(e, owner.Object.Policy, &owner.App.AppRecord, declarations)
 	switch {
 	case live == nil:
 	case marked || needsNoMark(owner.App, e.Ref) && t.mayOwn(owner.App, e.Ref):
@@ -55,8 +56,8 @@ func showsItWasApplied(e *model.Entry, owner *model.App) bool {
 
 // sharedPolicy is the owner's, with any stronger protection that another
 // declarer gives the object, or gave it when it could last be read.
-func sharedPolicy(e *model.Entry, owner *model.Declaration, declarations []model.Declaration) model.Policy {
-	policy, app := owner.Object.Policy, owner.App.Spec.Options
+func sharedPolicy(e *model.Entry, policy model.Policy, owner *model.AppRecord, declarations []model.Declaration) model.Policy {
+	app := owner.Spec.Options
 	strengthen := func(other model.Policy) {
 		policy.Keep = cmp.Or(policy.Keep, other.Keep)
 		if other.Prune > max(model.Allow, cmp.Or(policy.Prune, app.Prune)) {

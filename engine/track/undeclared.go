@@ -98,6 +98,7 @@ func (t *tracker) outlastNameReuse(e *model.Entry) {
 	if t.Tree.Apps[e.App] == nil || last == nil || !t.Inventory.Departed(last, last.Fate) || e.State != model.Leaving {
 		return
 	}
+	e.Exit.WithApp = true
 	if protection := t.protectionToInherit(e); protection >= model.Confirm {
 		e.Handover = &model.Handover{From: last.Name, Protection: protection}
 	}
@@ -134,7 +135,7 @@ func (t *tracker) noteReturn(e *model.Entry, live *model.Object) {
 		e.Marks = live.Marks
 	}
 	e.UID, e.State = live.UID, model.Leaving
-	e.Exit = &model.Exit{Removal: e.Exit.Removal, Commit: e.Exit.Commit, Deletions: e.Exit.Deletions, Takes: e.Exit.Takes}
+	e.Exit = &model.Exit{Removal: e.Exit.Removal, Commit: e.Exit.Commit, WithApp: e.Exit.WithApp, Deletions: e.Exit.Deletions, Takes: e.Exit.Takes}
 	if e.Exit.Deletions == 0 {
 		t.returns = append(t.returns, e)
 	}
