@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
@@ -18,8 +19,12 @@ import (
 	"unwind/gitsrc/dial"
 )
 
-// objectCacheSize is shared by all repositories. It mostly holds delta bases.
-const objectCacheSize = 8 * cache.MiByte
+const (
+	// objectCacheSize is shared by all repositories. It mostly holds delta bases.
+	objectCacheSize = 8 * cache.MiByte
+	// objectLifetime keeps the cache from filling with past commits, which nobody reads again.
+	objectLifetime = time.Minute
+)
 
 // Cache holds the repositories that have been opened or cloned.
 type Cache struct {
@@ -29,6 +34,8 @@ type Cache struct {
 
 	mu     sync.Mutex
 	stores map[string]*store
+	// emptied is when objects was last cleared.
+	emptied time.Time
 }
 
 // NewCache keeps clones under dir, which it creates when it first needs to.
@@ -65,7 +72,15 @@ type Look struct {
 }
 
 // Look starts a look. It does no I/O.
-func (c *Cache) Look(access model.Access) *Look { return &Look{cache: c, access: access} }
+func (c *Cache) Look(access model.Access) *Look {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.emptied) > objectLifetime {
+		c.objects.Clear()
+		c.emptied = time.Now()
+	}
+	return &Look{cache: c, access: access}
+}
 
 // repository is a repository as one look sees it.
 type repository struct {

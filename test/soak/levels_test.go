@@ -20,19 +20,7 @@ const (
 	// mostGrowth is what a level may gain between the first and last third of the
 	// stretch without kills. In half an hour, growth in step with time gains 80%.
 	mostGrowth = 1.3
-
-	storeLevel = "store KiB"
 )
-
-var metricLevels = []struct {
-	name, metric string
-	unit         float64
-}{
-	{"goroutines", "go_goroutines", 1},
-	{"open files", "process_open_fds", 1},
-	{"heap goal KiB", "go_memstats_next_gc_bytes", 1024},
-	{"resident KiB", "process_resident_memory_bytes", 1024},
-}
 
 type level struct {
 	name  string
@@ -53,24 +41,29 @@ func (s sample) String() string {
 }
 
 func (r *run) measure(at time.Duration) sample {
-	s := sample{at: at}
 	_, metrics := r.daemon.Get("/metrics")
-	for _, l := range metricLevels {
-		_, rest, _ := strings.Cut(metrics, "\n"+l.metric+" ")
+	metric := func(name string) float64 {
+		_, rest, _ := strings.Cut(metrics, "\n"+name+" ")
 		text, _, _ := strings.Cut(rest, "\n")
 		value, err := strconv.ParseFloat(text, 64)
 		if err != nil {
-			r.t.Fatalf("/metrics lacks %s:\n%s", l.metric, metrics)
+			r.t.Fatalf("/metrics lacks %s:\n%s", name, metrics)
 		}
-		s.levels = append(s.levels, level{l.name, value / l.unit})
+		return value
 	}
 	store, err := os.ReadFile(filepath.Join(r.world.Config.StateDir, "unwind.db"))
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	// The file grows by doubling, so measure up to the last byte ever written.
-	s.levels = append(s.levels, level{storeLevel, float64(len(bytes.TrimRight(store, "\x00"))) / 1024})
-	return s
+	return sample{at, []level{
+		{"goroutines", metric("go_goroutines")},
+		{"open files", metric("process_open_fds")},
+		// The collector's goal, less the room that it leaves for garbage.
+		{"live heap KiB", metric("go_memstats_next_gc_bytes") / (1 + metric("go_gc_gogc_percent")/100) / 1024},
+		{"resident KiB", metric("process_resident_memory_bytes") / 1024},
+		// The file grows by doubling, so measure up to its last written byte.
+		{"store KiB", float64(len(bytes.TrimRight(store, "\x00"))) / 1024},
+	}}
 }
 
 func expectLevel(t *testing.T, samples []sample, killsEnd time.Duration) {
