@@ -263,6 +263,9 @@ func TestOrphansAndLeftovers(t *testing.T) {
 		"the same commit renders differently": {
 			before: inShop(onlyOnV1(cfg)), then: upgrade, want: verdicts{"ConfigMap cfg": orphan}, endedBy: approve,
 		},
+		"an approved orphan whose app can no longer be read": {
+			before: inShop(onlyOnV1(cfg)), then: all(upgrade, approve, commit(dirs{"shop": {sim.Broken}})), want: verdicts{},
+		},
 		"an approved orphan that comes back": {
 			before: inShop(onlyOnV1(cfg)), want: verdicts{"ConfigMap cfg": orphan}, says: "not the incarnation",
 			then: all(upgrade, approve, run, create(cfg), edit(cfg, func(o *sim.Object) { o.Tracking = "shop:/ConfigMap:web/cfg" })),

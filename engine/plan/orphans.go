@@ -9,7 +9,7 @@ import (
 func (p *planner) reportUnproven(e *model.Entry) {
 	live, _ := p.get(e.Ref, model.Metadata)
 	app := p.Inventory.Apps[e.App]
-	if live == nil || live.UID != e.UID || app == nil || len(p.Tree.Declared[e.Ref]) > 0 {
+	if live == nil || live.UID != e.UID || app == nil || app.Fate == model.Frozen || len(p.Tree.Declared[e.Ref]) > 0 {
 		return
 	}
 	// A whole lapsed subtree is one group, so that it is approved as one.

@@ -66,6 +66,11 @@ func (t *tracker) leaving(e *model.Entry, live *model.Object, known bool) *model
 			return nil
 		}
 	case removal.Adopted():
+		// An orphan has no proof, so it must not go while its app may have it again.
+		if t.standingOf(e) == stillWanted && e.State == model.Leaving && e.Intent == nil {
+			t.cancel(e, "its app cannot be read, and may declare it again")
+			return t.lapse(e, live, known)
+		}
 	case t.standingOf(e) == unproven:
 		t.cancel(e, "the proof of its removal no longer holds")
 		return t.lapse(e, live, known)
