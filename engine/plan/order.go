@@ -97,11 +97,18 @@ func (p *planner) order() {
 // Without its RBAC it would stop working, and no longer look like an operator.
 func (p *planner) promoteSupport() {
 	p.links[ruleUses] = slices.DeleteFunc(p.links[ruleUses], func(l link) bool {
-		if l.first[0].serves {
+		user := l.first[0]
+		promoted := mayServe(user) || slices.ContainsFunc(user.takenBy, mayServe)
+		if promoted {
 			p.links[ruleSupport] = append(p.links[ruleSupport], l)
 		}
-		return l.first[0].serves
+		return promoted
 	})
+}
+
+// mayServe includes a workload for which that is not known yet, or cannot be.
+func mayServe(n *node) bool {
+	return n.serves || n.reading || n.live == nil || n.verdict.reason == model.ReasonNeeded
 }
 
 // withOwners makes what would take an object wait with it, and leaves out
