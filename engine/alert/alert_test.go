@@ -188,6 +188,24 @@ func TestEndedAlertsAreForgotten(t *testing.T) {
 	}
 }
 
+func TestAFinishedAlertGoesWithItsRemoval(t *testing.T) {
+	l, start := ledger{}, time.Now()
+	removals := []model.RemovalStatus{{ID: "r0", At: time.Unix(1, 0), Finished: start, Deleted: 1}}
+	l.raise(alertsIn(model.Report{Removals: removals}), start)
+	l.raise(nil, start)
+	later := start.Add(time.Hour)
+	if l.dropFinished(nil, 1, later) {
+		t.Error("dropped before it was delivered")
+	}
+	l["finished/r0/1"].Done = []string{"webhook"}
+	if l.dropFinished(removals, 1, later) {
+		t.Error("dropped while the removal could finish again")
+	}
+	if !l.dropFinished(nil, 1, later) || len(l) != 0 {
+		t.Error("kept after its removal was forgotten")
+	}
+}
+
 func TestFailuresAreRetried(t *testing.T) {
 	w := newWorld(t, config.Observe)
 	codes := make(chan int, 3)

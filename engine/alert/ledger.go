@@ -69,6 +69,23 @@ func (l ledger) raise(current []Alert, now time.Time) (changed bool) {
 	return changed
 }
 
+// dropFinished forgets the delivered alerts of removals that the inventory has
+// forgotten. They cannot return, and a day of them would be rewritten with each new one.
+func (l ledger) dropFinished(removals []model.RemovalStatus, channels int, now time.Time) (changed bool) {
+	onRecord := make(map[model.RemovalID]bool, len(removals))
+	for _, r := range removals {
+		onRecord[r.ID] = true
+	}
+	for key, known := range l {
+		ended := !known.Ended.IsZero() && now.Sub(known.Ended) > time.Minute
+		if known.Alert.Type == Finished && ended && !onRecord[known.Alert.ID] && len(known.Done) >= channels {
+			delete(l, key)
+			changed = true
+		}
+	}
+	return changed
+}
+
 // next gives the oldest record that a channel has still to send, preferring
 // those that are due, and when it may be tried.
 func (l ledger) next(channel string) (first *record, at time.Time) {

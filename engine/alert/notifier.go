@@ -101,7 +101,11 @@ func (n *Notifier) Report(r model.Report) {
 	current := alertsIn(r)
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.ledger == nil || !n.ledger.raise(current, time.Now()) {
+	if n.ledger == nil {
+		return
+	}
+	raised := n.ledger.raise(current, time.Now())
+	if dropped := n.ledger.dropFinished(r.Removals, len(n.channels), time.Now()); !raised && !dropped {
 		return
 	}
 	n.dirty = true

@@ -3,6 +3,7 @@ package render
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -13,8 +14,9 @@ import (
 	"unwind/gitsrc/dial"
 )
 
-// memoLifetime is how long a request that nobody repeats is remembered.
-const memoLifetime = 6 * time.Hour
+// memoLifetime is for how many looks a request that nobody repeats is remembered.
+// Each removal leaves some, for the old commits that were searched.
+const memoLifetime = 32
 
 // memo is how a request last came out, and all that this depended on. It holds
 // no manifests.
@@ -34,7 +36,8 @@ type memo struct {
 	// revisions are set if the render used the commit ids themselves.
 	revisions []string
 
-	used time.Time
+	// used is the last look that asked for it.
+	used int
 }
 
 // treeUse is what a render saw of one repository at one revision.
@@ -51,20 +54,12 @@ type location struct {
 }
 
 func (r *Renderer) recall(id string) *memo {
-	now := time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.recalled = true
 	m := r.memos[id]
 	if m != nil {
-		m.used = now
-	}
-	if now.Sub(r.swept) > memoLifetime {
-		for id, m := range r.memos {
-			if m.used.Before(r.swept) {
-				delete(r.memos, id)
-			}
-		}
-		r.swept = now
+		m.used = r.looks
 	}
 	return m
 }
@@ -72,19 +67,35 @@ func (r *Renderer) recall(id string) *memo {
 func (r *Renderer) remember(id string, m *memo) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m.used = time.Now()
+	m.used = r.looks
 	r.memos[id] = m
+}
+
+// age counts a look, unless the last one reached no repository, and drops old memos.
+func (r *Renderer) age() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.recalled {
+		return
+	}
+	r.looks, r.recalled = r.looks+1, false
+	maps.DeleteFunc(r.memos, func(_ string, m *memo) bool { return r.looks-m.used > memoLifetime && !m.overrunning() })
+}
+
+func (m *memo) overrunning() bool {
+	select {
+	case <-m.overrun:
+		return false
+	default:
+		return m.overrun != nil
+	}
 }
 
 // serves reports whether the memo can answer without manifests.
 func (m *memo) serves(req model.RenderRequest) bool {
-	if m.overrun != nil {
-		// A busy machine can cause an overrun, so try again, but never two at once.
-		select {
-		case <-m.overrun:
-			return false
-		default:
-		}
+	// A busy machine can cause an overrun, so try again, but never two at once.
+	if m.overrun != nil && !m.overrunning() {
+		return false
 	}
 	return m.err != nil || m.opaque != "" || m.key == req.Have
 }

@@ -68,6 +68,27 @@ func TestACommitRendersOnlyWhatItTouches(t *testing.T) {
 	}
 }
 
+func TestOnlyMemosInUseAreKept(t *testing.T) {
+	f := setUp(t, tree{"used/a.yaml": configMap("a"), "once/a.yaml": configMap("b")})
+	used := f.at("used")
+	used.Have = f.render(used).Key
+	f.render(f.at("once"))
+	for range 2 * memoLifetime {
+		f.renderer.Read(f.access) // An outage.
+	}
+	if len(f.renderer.memos) != 2 {
+		t.Errorf("%d memos outlasted an outage, want 2", len(f.renderer.memos))
+	}
+	for range 2 * memoLifetime {
+		if f.rendered(used) {
+			t.Fatal("a request in constant use was rendered again")
+		}
+	}
+	if len(f.renderer.memos) != 1 {
+		t.Errorf("%d memos are left, want 1", len(f.renderer.memos))
+	}
+}
+
 func TestInputsFollowContentNotCommits(t *testing.T) {
 	f := setUp(t, tree{"app/a.yaml": configMap("a"), "app/b.yaml": configMap("b")})
 	first := f.render(f.at("app"))

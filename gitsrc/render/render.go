@@ -31,7 +31,9 @@ type Renderer struct {
 
 	mu    sync.Mutex
 	memos map[string]*memo
-	swept time.Time
+	// looks is the clock of memos; recalled means that one was asked for since it moved.
+	looks    int
+	recalled bool
 }
 
 // New gives a Renderer. It does no I/O.
@@ -43,7 +45,7 @@ func New(options Options) *Renderer {
 	}
 	return &Renderer{
 		dialer: dialer, git: gitsrc.NewCache(options.CacheDir, dialer), charts: charts.NewCache(chartDir, dialer),
-		timeLimit: maxRenderTime, memos: map[string]*memo{}, swept: time.Now(),
+		timeLimit: maxRenderTime, memos: map[string]*memo{},
 	}
 }
 
@@ -56,6 +58,7 @@ func (r *Renderer) Close() error {
 
 // Read starts one consistent look at Git. It does no I/O.
 func (r *Renderer) Read(access model.Access) model.Reader {
+	r.age()
 	return &reader{Look: r.git.Look(access), charts: r.charts.Look(access), renderer: r}
 }
 
