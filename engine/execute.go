@@ -95,13 +95,13 @@ func (x *executor) busy() bool {
 	return false
 }
 
-func (x *executor) inFlight(id model.RemovalID) (count int) {
+// inFlight counts the writes under way, by removal.
+func (x *executor) inFlight() map[model.RemovalID]int {
+	counts := map[model.RemovalID]int{}
 	for _, f := range x.flights {
-		if f.removal == id {
-			count++
-		}
+		counts[f.removal]++
 	}
-	return count
+	return counts
 }
 
 // withdraw stops every write that has not been sent yet.
@@ -129,7 +129,7 @@ func (x *executor) dispatch(p *plan.Plan) {
 	}
 	x.allowed.Store(&p.Allowed)
 	x.forgetEchoes(p, now)
-	var fresh []model.Step
+	fresh := make([]model.Step, 0, max(len(p.Steps)-len(x.flights), 0))
 	for _, step := range p.Steps {
 		_, flying := x.flights[step.UID]
 		if echo := x.echoes[step.UID]; !flying && (echo.version != step.Version || !now.Before(echo.until)) {

@@ -44,8 +44,9 @@ func (p *pass) report() model.Report {
 	r.Errors, r.Warnings = append(r.Errors, p.applied.Errors...), append(r.Warnings, p.applied.Warnings...)
 	describeRemovals(&r, p.inventory)
 	if p == e.main && e.executor != nil {
+		inFlight := e.executor.inFlight()
 		for i := range r.Removals {
-			r.Removals[i].InFlight += e.executor.inFlight(r.Removals[i].ID)
+			r.Removals[i].InFlight += inFlight[r.Removals[i].ID]
 		}
 	}
 	return r

@@ -2,12 +2,13 @@ package kube
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"unique"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -26,6 +27,10 @@ var valueAnnotations = []string{
 	"kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original", "kapp.k14s.io/original-diff",
 }
 
+// asServed accepts all that encoding/json does, which is several times slower:
+// a stored field that is raw JSON can hold either oddity.
+var asServed = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 type message interface{ Unmarshal([]byte) error }
 
 // decode reads protobuf or JSON, and gives the kind that a protobuf envelope names.
@@ -37,7 +42,7 @@ func decode(body []byte, into message) (kind string, err error) {
 		}
 		return envelope.Kind, nil
 	}
-	if json.Unmarshal(body, into) != nil {
+	if json.Unmarshal(body, into, asServed) != nil {
 		return "", errNotAPI
 	}
 	return "", nil

@@ -3,13 +3,14 @@ package kube
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"unwind/engine/model"
@@ -157,12 +158,12 @@ func (c *Client) metadataPage(kind model.GroupKind, body []byte, each func(Objec
 
 func (c *Client) bodyPage(kind model.GroupKind, body []byte, each func(Object) error) (metav1.ListMeta, error) {
 	var list struct {
-		APIVersion, Kind string
-		Metadata         metav1.ListMeta
-		Items            []json.RawMessage
+		metav1.TypeMeta
+		Metadata metav1.ListMeta  `json:"metadata"`
+		Items    []jsontext.Value `json:"items"`
 	}
 	// A CRD may call its list kind anything, but always has items.
-	if json.Unmarshal(body, &list) != nil || list.Kind == "" || list.Items == nil && !strings.HasSuffix(list.Kind, "List") {
+	if json.Unmarshal(body, &list, asServed) != nil || list.Kind == "" || list.Items == nil && !strings.HasSuffix(list.Kind, "List") {
 		return metav1.ListMeta{}, fmt.Errorf("listing %s: %w", kind, errNotAPI)
 	}
 	for _, item := range list.Items {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -103,9 +104,9 @@ func (c *Client) openWatch(ctx context.Context, giveUp func(), q Query, from str
 
 func eventReader(resp *http.Response) func() (metav1.WatchEvent, error) {
 	if !strings.HasPrefix(resp.Header.Get("Content-Type"), protobufType) {
-		decoder := json.NewDecoder(resp.Body)
+		decoder := jsontext.NewDecoder(resp.Body, asServed)
 		return func() (event metav1.WatchEvent, err error) {
-			err = decoder.Decode(&event)
+			err = json.UnmarshalDecode(decoder, &event)
 			return event, err
 		}
 	}

@@ -11,13 +11,24 @@ import (
 	"slices"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	kjson "sigs.k8s.io/json"
 )
+
+// typedOnly refuses a field of no type, where json/v2 would round big integers.
+var typedOnly = jsonv2.WithUnmarshalers(jsonv2.UnmarshalFromFunc(func(*jsontext.Decoder, *any) error { return errors.New("untyped") }))
 
 // Decode reads JSON as Kubernetes does, with case-sensitive keys. A field of the
 // wrong type does not stop the others from being read. The error names that
 // field and never quotes a value, which could be a secret.
 func Decode[T any](data []byte, into *T) error {
+	// json/v2 is several times faster, and stricter: what it accepts, both read alike.
+	var quick T
+	if reflect.ValueOf(into).Elem().IsZero() && jsonv2.Unmarshal(data, &quick, typedOnly) == nil {
+		*into = quick
+		return nil
+	}
 	err := kjson.UnmarshalCaseSensitivePreserveInts(data, into)
 	if err == nil {
 		return nil
@@ -69,7 +80,7 @@ type Strings map[string]string
 // UnmarshalJSON implements json.Unmarshaler.
 func (s *Strings) UnmarshalJSON(data []byte) error {
 	var plain map[string]string
-	if json.Unmarshal(data, &plain) == nil {
+	if jsonv2.Unmarshal(data, &plain) == nil {
 		*s = plain
 		return nil
 	}

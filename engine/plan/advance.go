@@ -14,6 +14,7 @@ const quickRetries = 4
 // advance finds the steps that can run now, and what has been under way too long.
 func (p *planner) advance() {
 	var ready []*node
+	p.out.Queued, p.out.Allowed = slices.Grow(p.out.Queued, len(p.nodes)), make(map[model.UID]model.Op, len(p.nodes))
 	for _, n := range p.nodes {
 		switch {
 		case n.live == nil || n.stays():
@@ -33,6 +34,7 @@ func (p *planner) advance() {
 		}
 		p.out.Reading = p.out.Reading || n.reading && !n.stays()
 	}
+	p.out.Steps = slices.Grow(p.out.Steps, len(ready))
 	// What others wait for is sent first, so that they are ready before the rest is done.
 	for _, awaited := range []bool{true, false} {
 		for _, n := range ready {

@@ -139,21 +139,15 @@ func (p *planner) addDependents() {
 			n.takes, d.takenBy = append(n.takes, d), append(d.takenBy, n)
 		}
 	}
-	var gone []*model.Entry
-	for _, e := range p.Inventory.Open {
-		if e.Exit != nil && len(e.Exit.Takes) > 0 && (e.State == model.Gone || e.Exit.Deletions > 0) {
-			gone = append(gone, e)
-		}
-	}
-	slices.SortFunc(gone, func(a, b *model.Entry) int { return a.Ref.Compare(b.Ref) })
-	for _, e := range gone {
+	slices.SortFunc(p.formerOwners, func(a, b *model.Entry) int { return a.Ref.Compare(b.Ref) })
+	for _, e := range p.formerOwners {
 		p.addLingering(e)
 	}
 }
 
 func (p *planner) addLingering(e *model.Entry) {
-	owner := p.newNode(e)
-	if owner == nil {
+	var owner node
+	if !p.initNode(&owner, e) {
 		return
 	}
 	for _, taken := range e.Exit.Takes {
@@ -163,7 +157,7 @@ func (p *planner) addLingering(e *model.Entry) {
 			continue
 		}
 		if g := p.goes(o); o.Terminating() || g.Known && g.goes {
-			p.dependentNode(o, owner)
+			p.dependentNode(o, &owner)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -92,7 +93,7 @@ func explainOption(own, app model.Options, appRemoved bool, appName string) (mod
 
 // keptFromAbove lets whatever keeps an Application keep its whole subtree.
 func (p *planner) keptFromAbove(n *node) verdict {
-	v := p.keptFromAboveApp(n, n.app)
+	v := p.keptFromOwnApp(n)
 	for _, id := range n.entry.Declarers {
 		if other := p.Inventory.Apps[id]; other != nil && other != n.app && v.action != model.Keep {
 			if theirs := p.keptFromAboveApp(n, other); theirs.action == model.Keep {
@@ -101,6 +102,27 @@ func (p *planner) keptFromAbove(n *node) verdict {
 		}
 	}
 	return v
+}
+
+// keptAbove is what an app's Application, and those above it, say of its objects.
+type keptAbove struct {
+	verdict
+	confirm string
+}
+
+// keptFromOwnApp asks once for all of an app's objects but Applications, which
+// can be among those above themselves.
+func (p *planner) keptFromOwnApp(n *node) verdict {
+	if n.ref.StartsApp() {
+		return p.keptFromAboveApp(n, n.app)
+	}
+	above := remember(&p.memo.above, n.app, func() keptAbove {
+		standIn := node{ref: n.ref, entry: n.entry}
+		v := p.keptFromAboveApp(&standIn, n.app)
+		return keptAbove{v, standIn.confirm}
+	})
+	n.confirm = cmp.Or(n.confirm, above.confirm)
+	return above.verdict
 }
 
 func (p *planner) keptFromAboveApp(n *node, app *model.AppRecord) verdict {

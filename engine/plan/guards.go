@@ -36,7 +36,7 @@ func (p *planner) decideKeeps() {
 	}
 	relations := []guard{(*planner).keptFromAbove, (*planner).keptWithOrigin, (*planner).keptByController, (*planner).keptByDependents}
 	for changed := true; changed; {
-		changed, p.memo.goes = false, nil
+		changed, p.memo.goes, p.memo.above = false, nil, nil
 		for _, n := range p.nodes {
 			for _, g := range relations {
 				if n.live == nil || n.stays() {
@@ -94,7 +94,7 @@ func (p *planner) passGuardsUp() {
 // chain gives the entries of the Applications and ApplicationSets above an app,
 // nearest first, for as long as their apps are going.
 func (p *planner) chain(app *model.AppRecord) []*model.Entry {
-	return remember(&p.memo.chains, app.ID, func() []*model.Entry {
+	return remember(&p.memo.chains, app, func() []*model.Entry {
 		var chain []*model.Entry
 		for at := app; at != nil && p.appRemoved(at); {
 			e := p.Inventory.Entries[at.Object]
@@ -123,20 +123,30 @@ func (p *planner) markedApp(app *model.AppRecord, marks model.Marks) string {
 // application gives the live Application that syncs an object: its app's own
 // or, for a root's object, the one that its marks name. It is nil if there is none.
 func (p *planner) application(app *model.AppRecord, marks model.Marks) (*model.Object, model.Knowledge) {
-	ref := app.Object
-	if app.IsRoot() {
-		marked := p.markedApp(app, marks)
-		if marked == "" {
-			return nil, known
-		}
-		ref = model.ApplicationRef(app.Home, marked, p.Rules.ArgoNamespace)
-	}
-	if ref.GroupKind != model.KindApplication {
+	var a answer
+	if !app.IsRoot() {
+		a = remember(&p.memo.applications, app, func() answer { return p.applicationAt(app.Object) })
+	} else if marked := p.markedApp(app, marks); marked != "" {
+		a = p.applicationAt(model.ApplicationRef(app.Home, marked, p.Rules.ArgoNamespace))
+	} else {
 		return nil, known
+	}
+	return a.object, a.Knowledge
+}
+
+// answer is what a read says of one object.
+type answer struct {
+	model.Knowledge
+	object *model.Object
+}
+
+func (p *planner) applicationAt(ref model.Ref) answer {
+	if ref.GroupKind != model.KindApplication {
+		return answer{Knowledge: known}
 	}
 	t := p.table(ref.Cluster, model.Full, ref.GroupKind, "")
 	if !t.Known {
-		return nil, t.Knowledge
+		return answer{Knowledge: t.Knowledge}
 	}
-	return t.Objects[ref.Namespace][ref.Name], known
+	return answer{known, t.Objects[ref.Namespace][ref.Name]}
 }

@@ -114,16 +114,29 @@ func (n *node) approves(v verdict) bool {
 	})
 }
 
-// collect makes a node of each entry that is leaving and was ever live.
+// collect makes a node of each entry that is leaving and was ever live. Nodes lie
+// side by side in their order, since every later stage walks them so.
 func (p *planner) collect() {
-	for ref, e := range p.Inventory.Open {
-		if e.State != model.Leaving || e.UID == "" {
-			continue
+	var leaving []*model.Entry
+	for _, e := range p.Inventory.Open {
+		if e.State == model.Leaving && e.UID != "" {
+			leaving = append(leaving, e)
 		}
-		n := p.newNode(e)
-		live, knowledge := p.get(ref, model.Metadata)
+		if e.Exit == nil {
+			p.unremoved = append(p.unremoved, e)
+		} else if len(e.Exit.Takes) > 0 && (e.State == model.Gone || e.Exit.Deletions > 0) {
+			p.formerOwners = append(p.formerOwners, e)
+		}
+	}
+	slices.SortFunc(leaving, func(a, b *model.Entry) int { return a.Ref.Compare(b.Ref) })
+	p.byRef, p.byUID = make(map[model.Ref]*node, len(leaving)), make(map[model.UID]*node, len(leaving))
+	p.nodes = make([]*node, 0, len(leaving))
+	all := make([]node, len(leaving))
+	for i, e := range leaving {
+		n := &all[i]
+		live, knowledge := p.get(e.Ref, model.Metadata)
 		switch {
-		case n == nil || knowledge.Known && live == nil:
+		case !p.initNode(n, e) || knowledge.Known && live == nil:
 			continue
 		case knowledge.Pending():
 			n.verdict, n.reading = wait(model.ReasonReading, "reading it from the cluster"), true
@@ -132,20 +145,18 @@ func (p *planner) collect() {
 		}
 		n.live = live
 		p.nodes = append(p.nodes, n)
-		p.byRef[ref], p.byUID[e.UID] = n, n
+		p.byRef[e.Ref], p.byUID[e.UID] = n, n
 	}
-	slices.SortFunc(p.nodes, func(a, b *node) int { return a.ref.Compare(b.ref) })
 }
 
-// newNode gives nil for an entry whose removal or app is not on record.
-func (p *planner) newNode(e *model.Entry) *node {
-	removal, app := p.Inventory.Removals[e.Exit.Removal], p.Inventory.Apps[e.App]
-	if removal == nil || app == nil {
-		return nil
+// initNode gives false for an entry whose removal or app is not on record.
+func (p *planner) initNode(n *node, e *model.Entry) bool {
+	n.ref, n.entry, n.vertex.node = e.Ref, e, n
+	if n.removal, n.app = p.Inventory.Removals[e.Exit.Removal], p.Inventory.Apps[e.App]; n.removal == nil || n.app == nil {
+		return false
 	}
-	n := &node{ref: e.Ref, entry: e, app: app, removal: removal, safety: p.Rules.For(removal.Source)}
-	n.vertex.node = n
-	return n
+	n.safety = p.Rules.For(n.removal.Source)
+	return true
 }
 
 // nodeOf gives the node that deletes this object, or nil if none does.

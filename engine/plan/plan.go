@@ -75,8 +75,7 @@ func Make(in Input) *Plan {
 func newPlanner(in Input) *planner {
 	return &planner{
 		Input: in,
-		out:   &Plan{Changes: model.NewChanges(), Allowed: map[model.UID]model.Op{}},
-		byRef: make(map[model.Ref]*node, len(in.Inventory.Open)), byUID: make(map[model.UID]*node, len(in.Inventory.Open)),
+		out:   &Plan{Changes: model.NewChanges()},
 		needs: map[model.Need]bool{}, rescans: map[model.Need]bool{},
 	}
 }
@@ -96,6 +95,8 @@ type planner struct {
 	byRef             map[model.Ref]*node
 	byUID             map[model.UID]*node
 	links             [ruleCount][]link
+	// unremoved are the open entries of no removal; formerOwners were deleted, and took dependents.
+	unremoved, formerOwners []*model.Entry
 
 	needs, rescans map[model.Need]bool
 	memo           memo
@@ -116,8 +117,14 @@ type memo struct {
 	witnesses map[model.RemovalID]model.AppID
 	unread    map[model.Need]string
 	// workloadsGo has the namespaces in which some workload is being removed.
-	workloadsGo map[model.Need]bool
-	chains      map[model.AppID][]*model.Entry
+	workloadsGo  map[model.Need]bool
+	chains       map[*model.AppRecord][]*model.Entry
+	applications map[*model.AppRecord]answer
+	above        map[*model.AppRecord]keptAbove
+	// Nodes come in order, so one tends to ask what the last did.
+	lastNeed  model.Need
+	lastTable *model.Table
+	lastScope *scope
 }
 
 // remember gives m[key], computing it the first time.

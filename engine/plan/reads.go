@@ -12,10 +12,13 @@ var known = model.Knowledge{Known: true}
 // table asks for a read and gives its present answer.
 func (p *planner) table(cluster model.ClusterID, depth model.Depth, kind model.GroupKind, namespace string) *model.Table {
 	need := model.Need{Cluster: cluster, Depth: depth, Kind: kind, Namespace: namespace}
-	return remember(&p.memo.tables, need, func() *model.Table {
-		p.needs[need] = true
-		return p.Live.Table(need)
-	})
+	if p.memo.lastTable == nil || p.memo.lastNeed != need {
+		p.memo.lastNeed, p.memo.lastTable = need, remember(&p.memo.tables, need, func() *model.Table {
+			p.needs[need] = true
+			return p.Live.Table(need)
+		})
+	}
+	return p.memo.lastTable
 }
 
 func (p *planner) get(ref model.Ref, depth model.Depth) (*model.Object, model.Knowledge) {

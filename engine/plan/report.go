@@ -14,16 +14,7 @@ const shownBlockers = 8
 
 // report turns nodes and the other open entries into items.
 func (p *planner) report() {
-	p.out.Items = slices.Grow(p.out.Items, len(p.nodes))
-	for _, n := range slices.Concat(p.nodes, p.dependents) {
-		// What a person has kept is no longer unwind's business.
-		released := n.entry.Released
-		hidden := released != nil && (!released.Restored || p.Now.Sub(released.At) > n.safety.Window)
-		if n.lingering() || !n.dependent && !hidden {
-			p.out.Items = append(p.out.Items, p.item(n))
-		}
-	}
-	for _, e := range p.Inventory.Open {
+	for _, e := range p.unremoved {
 		switch {
 		case e.State == model.Wanted && e.Handover != nil:
 			p.reportHandover(e)
@@ -31,28 +22,35 @@ func (p *planner) report() {
 			p.reportUnproven(e)
 		}
 	}
-	p.nameOrphanGroups()
-	p.out.Items = inDeletionOrder(p.out.Items)
-}
-
-// inDeletionOrder sorts by way of pointers, since items are big.
-func inDeletionOrder(items []model.Item) []model.Item {
-	order := make([]*model.Item, len(items))
-	for i := range items {
-		order[i] = &items[i]
-	}
-	slices.SortFunc(order, func(a, b *model.Item) int {
-		if a.Order != b.Order {
-			// What is not going has no order, and comes last.
-			return cmp.Compare(uint(a.Order-1), uint(b.Order-1))
+	// Items are big, so each is made in its place. What is not going has no order, and comes last.
+	var levels [][]*node
+	total := len(p.out.Items)
+	for _, n := range slices.Concat(p.nodes, p.dependents) {
+		// What a person has kept is no longer unwind's business.
+		released := n.entry.Released
+		hidden := released != nil && (!released.Restored || p.Now.Sub(released.At) > n.safety.Window)
+		switch {
+		case !n.lingering() && (n.dependent || hidden):
+			continue
+		case n.stays():
+			p.out.Items = append(p.out.Items, p.item(n))
+		default:
+			level := n.vertex.level()
+			levels = append(levels, make([][]*node, max(level-len(levels), 0))...)
+			levels[level-1] = append(levels[level-1], n)
 		}
-		return a.Ref.Compare(b.Ref)
-	})
-	sorted := slices.Grow([]model.Item(nil), len(items))
-	for _, item := range order {
-		sorted = append(sorted, *item)
+		total++
 	}
-	return sorted
+	slices.SortFunc(p.out.Items, func(a, b model.Item) int { return a.Ref.Compare(b.Ref) })
+	items := slices.Grow([]model.Item(nil), total)
+	for _, nodes := range levels {
+		slices.SortFunc(nodes, func(a, b *node) int { return a.ref.Compare(b.ref) })
+		for _, n := range nodes {
+			items = append(items, p.item(n))
+		}
+	}
+	p.out.Items = append(items, p.out.Items...)
+	p.nameOrphanGroups()
 }
 
 func (p *planner) item(n *node) model.Item {

@@ -27,7 +27,10 @@ type scope struct {
 // scopeOf gives the contents of a namespace, or of the cluster for "".
 func (p *planner) scopeOf(cluster model.ClusterID, namespace string) *scope {
 	need := model.Need{Cluster: cluster, Depth: model.Everything, Namespace: namespace}
-	return remember(&p.memo.scopes, need, func() *scope {
+	if last := p.memo.lastScope; last != nil && last.need == need {
+		return last
+	}
+	p.memo.lastScope = remember(&p.memo.scopes, need, func() *scope {
 		p.needs[need] = true
 		s := &scope{need: need, owned: map[model.UID][]*model.Object{}, implied: map[model.Ref][]*model.Object{}}
 		c := p.Live[cluster]
@@ -42,6 +45,7 @@ func (p *planner) scopeOf(cluster model.ClusterID, namespace string) *scope {
 		}
 		return s
 	})
+	return p.memo.lastScope
 }
 
 func (p *planner) fill(s *scope, c *model.Cluster) {

@@ -39,11 +39,10 @@ func union[S ~string](set []S, more ...S) []S {
 // left, with its subtree, and one for what each living app dropped. What a
 // single cause holds is one removal, so that one approval ends it.
 func (t *tracker) openRemovals() {
-	byRef := func(a, b *model.Entry) int { return a.Ref.Compare(b.Ref) }
-	slices.SortFunc(t.departures, byRef)
+	slices.SortFunc(t.departures, model.Ref.Compare)
 	batches := map[string]*batch{}
-	for _, e := range t.departures {
-		key, b := t.trace(e)
+	for _, ref := range t.departures {
+		key, b := t.trace(t.Changes.Entries[ref])
 		if batches[key] == nil {
 			batches[key] = &batch{source: b.source}
 		}
@@ -56,7 +55,8 @@ func (t *tracker) openRemovals() {
 	}
 
 	returns := map[model.RemovalID][]*model.Entry{}
-	for _, e := range t.returns {
+	for _, ref := range t.returns {
+		e := t.Changes.Entries[ref]
 		returns[e.Exit.Removal] = append(returns[e.Exit.Removal], e)
 	}
 	for id, entries := range returns {

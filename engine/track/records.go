@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"slices"
 
 	"unwind/engine/model"
 )
@@ -68,6 +69,10 @@ func (t *tracker) store(record model.AppRecord) {
 // sameStored compares records as the store keeps them, so that one that was
 // loaded equals one that was just rendered.
 func sameStored(a, b *model.AppRecord) bool {
+	// Any commit moves the revisions of every app in its repository.
+	if !slices.Equal(a.Revisions, b.Revisions) || a.Fate != b.Fate {
+		return false
+	}
 	if reflect.DeepEqual(a, b) {
 		return true
 	}

@@ -57,10 +57,19 @@ func (t *tracker) tendRemovals() {
 // appsAboveLeaving gives the apps that have something leaving, in any removal, and their ancestors.
 func (t *tracker) appsAboveLeaving(members map[model.RemovalID][]*model.Entry) map[model.AppID]bool {
 	apps := map[model.AppID]bool{}
+	add := func(id model.AppID) {
+		for ; !apps[id] && t.Inventory.Apps[id] != nil; id = t.Inventory.Apps[id].Parent {
+			apps[id] = true
+		}
+	}
 	for _, entries := range members {
 		for _, e := range entries {
-			for id := e.App; e.State == model.Leaving && !apps[id] && t.Inventory.Apps[id] != nil; id = t.Inventory.Apps[id].Parent {
-				apps[id] = true
+			if e.State != model.Leaving {
+				continue
+			}
+			add(e.App)
+			for _, id := range e.Declarers {
+				add(id)
 			}
 		}
 	}

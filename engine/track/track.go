@@ -101,10 +101,10 @@ type tracker struct {
 	established map[model.AppID]bool
 	// departures left Git in this pass, and returns came back under a new UID.
 	// Both still lack a removal.
-	departures []*model.Entry
-	returns    []*model.Entry
-	// draft saves allocating a copy of each declared entry, since few change.
-	draft model.Entry
+	departures, returns []model.Ref
+	// draft and draftExit save allocating a copy of each entry, since few change.
+	draft     model.Entry
+	draftExit model.Exit
 }
 
 func newTracker(in Input) *tracker {
@@ -119,13 +119,10 @@ func (t *tracker) track(ref model.Ref, old *model.Entry, all []model.Declaration
 	}
 	live, knowledge := t.Live.Get(ref, model.Metadata)
 	entry := &t.draft
-	switch {
-	case old == nil:
+	if old == nil {
 		t.draft = model.Entry{Ref: ref}
-	case old.Exit == nil && len(declarations) > 0:
-		t.draft = *old
-	default:
-		entry = old.Edit()
+	} else if t.draft = *old; old.Exit != nil {
+		t.draftExit, t.draft.Exit = *old.Exit, &t.draftExit
 	}
 	if knowledge.Known {
 		t.settleIntent(entry, live)
@@ -141,7 +138,7 @@ func (t *tracker) track(ref model.Ref, old *model.Entry, all []model.Declaration
 	if old.Equal(entry) {
 		return
 	}
-	if entry == &t.draft {
+	if entry != nil {
 		entry = entry.Edit()
 	}
 	t.Changes.Entries[ref] = entry

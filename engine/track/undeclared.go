@@ -37,7 +37,7 @@ func (t *tracker) undeclared(e *model.Entry, live *model.Object, known bool) *mo
 	if e.UID == "" || known && live == nil {
 		e.State, e.Exit.GoneAt = model.Gone, t.Now
 	}
-	t.departures = append(t.departures, e)
+	t.departures = append(t.departures, e.Ref)
 	return e
 }
 
@@ -142,7 +142,7 @@ func (t *tracker) noteReturn(e *model.Entry, live *model.Object) {
 	e.UID, e.State = live.UID, model.Leaving
 	e.Exit = &model.Exit{Removal: e.Exit.Removal, Commit: e.Exit.Commit, WithApp: e.Exit.WithApp, Deletions: e.Exit.Deletions, Takes: e.Exit.Takes}
 	if e.Exit.Deletions == 0 {
-		t.returns = append(t.returns, e)
+		t.returns = append(t.returns, e.Ref)
 	}
 }
 

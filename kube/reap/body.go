@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"filippo.io/age"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -52,20 +55,46 @@ func secretOutline(meta model.Meta) ([]byte, error) {
 	return json.Marshal(outline)
 }
 
+// withoutManagedFields leaves every other byte as the server sent it.
 func withoutManagedFields(body []byte) ([]byte, error) {
-	var object, metadata map[string]json.RawMessage
-	if err := json.Unmarshal(body, &object); err != nil {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	var start int64
+	for _, name := range []string{"metadata", "managedFields"} {
+		var found bool
+		var err error
+		if start, found, err = seekMember(decoder, name); !found {
+			return body, err
+		}
+	}
+	if err := decoder.SkipValue(); err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(object["metadata"], &metadata); err != nil {
-		return nil, err
+	before, after := body[:start], bytes.TrimSpace(body[decoder.InputOffset():])
+	if bytes.HasSuffix(before, []byte("{")) {
+		after = bytes.TrimPrefix(after, []byte(","))
 	}
-	delete(metadata, "managedFields")
-	var err error
-	if object["metadata"], err = json.Marshal(metadata); err != nil {
-		return nil, err
+	return slices.Concat(before, after), nil
+}
+
+// seekMember enters an object and reads up to a member's value. It gives the
+// offset at which what comes before that member ends.
+func seekMember(decoder *jsontext.Decoder, name string) (start int64, found bool, err error) {
+	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '{' {
+		return 0, false, cmp.Or(err, errors.New("it is not a Kubernetes object"))
 	}
-	return json.Marshal(object)
+	for {
+		start = decoder.InputOffset()
+		token, err := decoder.ReadToken()
+		if err != nil || token.Kind() == '}' {
+			return 0, false, err
+		}
+		if token.String() == name {
+			return start, true, nil
+		}
+		if err := decoder.SkipValue(); err != nil {
+			return 0, false, err
+		}
+	}
 }
 
 func seal(plain []byte, recipients []age.Recipient) ([]byte, error) {

@@ -151,7 +151,7 @@ func (j *oracle) read(r *reading) ([]Manifest, bool) {
 	switch {
 	case r.self.GroupKind == model.KindApplicationSet:
 		return j.generated(r.self), true
-	case r.parent != nil && r.parent.self.GroupKind == model.KindApplicationSet && (live == nil || len(live.Owners) == 0):
+	case r.parent != nil && r.parent.self.GroupKind == model.KindApplicationSet && !c.owns(r.parent.self, live):
 		r.lapsed, j.proofless = true, true
 		return nil, false
 	case r.spec.Plugin:
@@ -169,6 +169,12 @@ func (j *oracle) read(r *reading) ([]Manifest, bool) {
 	}
 	manifests, ok := j.w.Git.head.read(r.spec.Path)
 	return manifests, ok && !j.w.Git.Down
+}
+
+// owns reports whether the present incarnation of a set owns an Application.
+func (c *Cluster) owns(set Manifest, application *Object) bool {
+	live := c.Get(set.Ref())
+	return live != nil && application != nil && application.ownedBy(live)
 }
 
 // generated gives the Applications of a set: those that it has, and those that it should have.
