@@ -13,6 +13,8 @@ import (
 type wanted struct {
 	model.Knowledge
 	by map[model.Ref]*model.Object
+	// until has the Applications that want another app's object, and are going.
+	until map[model.Ref][]*node
 }
 
 // argoBehind waits until Argo CD agrees: else it would recreate the object, or
@@ -30,6 +32,7 @@ func (p *planner) argoBehind(n *node) verdict {
 		if !w.Known {
 			return cannotTell(w.Knowledge, wait, model.ReasonArgoBehind, "whether an Application still wants it")
 		}
+		p.linkAll(ruleApp, w.until[n.ref], []*node{n})
 		if application := w.by[n.ref]; application != nil && !p.justWent(application, n) {
 			v := wait(model.ReasonArgoBehind, "%s still lists it as wanted; this ends when Argo CD has read the commit", application.Ref)
 			v.next = "kubectl annotate " + application.Ref.Args() + " argocd.argoproj.io/refresh=normal"
@@ -54,23 +57,29 @@ func (p *planner) staysInCharge(application *model.Object) bool {
 
 func (p *planner) wantedIn(home model.ClusterID) *wanted {
 	return remember(&p.memo.wanted, home, func() *wanted {
-		w := &wanted{Knowledge: known, by: map[model.Ref]*model.Object{}}
+		w := &wanted{Knowledge: known, by: map[model.Ref]*model.Object{}, until: map[model.Ref][]*node{}}
 		for application := range p.each(&w.Knowledge, home, model.Full, "", model.KindApplication) {
-			if !p.staysInCharge(application) {
+			if application.Terminating() {
 				continue
 			}
-			live := application.Detail.App
+			live, going := application.Detail.App, p.nodeOf(application)
 			cluster := p.Router.Route(home, live.Spec.Destination).ID
 			for _, resource := range live.Resources {
 				ref := resource.Ref
 				ref.Cluster = cluster
-				if !resource.Wanted || p.byRef[ref] == nil {
-					continue
-				}
-				if first := w.by[ref]; first == nil || application.Ref.Compare(first.Ref) < 0 {
+				switch n, first := p.byRef[ref], w.by[ref]; {
+				case !resource.Wanted || n == nil:
+				case going != nil:
+					if n != going && n.app.Object != application.Ref {
+						w.until[ref] = append(w.until[ref], going)
+					}
+				case first == nil || application.Ref.Compare(first.Ref) < 0:
 					w.by[ref] = application
 				}
 			}
+		}
+		for _, applications := range w.until {
+			slices.SortFunc(applications, func(a, b *node) int { return a.ref.Compare(b.ref) })
 		}
 		return w
 	})

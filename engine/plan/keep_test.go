@@ -10,6 +10,7 @@ import (
 )
 
 func TestKeeps(t *testing.T) {
+	tenant := shop.Spec(func(s *sim.AppSpec) { s.Project, s.Namespace = sim.TenantProject, sim.TenantNamespace })
 	kept := cfg.Annotated("helm.sh/resource-policy", "keep")
 	fleet := sim.Set("fleet").Spec(func(s *sim.AppSpec) { s.Preserve = true })
 	release := func(m sim.Manifest) action {
@@ -60,6 +61,16 @@ func TestKeeps(t *testing.T) {
 			before: onlyIn(shop.SyncOptions("Delete=false"), cfg), commit: dropApp,
 			then: all(run, commit(withApp(shop.Spec(func(s *sim.AppSpec) { s.Plugin = true }))), commit(dropApp)),
 			want: verdicts{"ConfigMap cfg": protected, "ConfigMap stays": deleted, "Application shop": deleted},
+		},
+		"protection outlasts a tenant's app that has its app's name, and declares it for a while": {
+			before: onlyIn(shop.SyncOptions("Delete=false"), crd), commit: dropApp,
+			then: all(run, commit(withApp(tenant, crd)), commit(withApp(tenant))),
+			want: verdicts{"CustomResourceDefinition widgets.example.com": protected},
+		},
+		"protection outlasts the return of an app that shared it": {
+			before: dirs{"root": {anchor, shop, infra.Options("Prune=false")}, "shop": {crd}, "infra": {crd}}, commit: dropApp,
+			then: all(run, commit(dirs{"root": {anchor, infra.Options("Prune=false")}, "infra": {stays}})),
+			want: verdicts{"CustomResourceDefinition widgets.example.com": protected},
 		},
 		"a live Delete=false that is seen after its app's name was reused": {
 			before: onlyIn(shop, cfg), commit: dropApp, then: all(commit(inShop()), live(cfg.Options("Delete=false"))),

@@ -47,6 +47,22 @@ func TestOrder(t *testing.T) {
 		"nested apps": {
 			removing(dirs{"root": {shop}, "shop": {infra, a}, "infra": {b}}), "Application shop | Application infra, ConfigMap a | ConfigMap b",
 		},
+		"an Application that wants another app's object": {
+			scenario{
+				before: dirs{"root": {anchor, shop, infra}, "shop": {stays, a}, "infra": {b}},
+				setup: func(w *sim.World) {
+					w.Git.Commit(dirs{"infra": {a, b}})
+					w.Argo.Refresh(w.Cluster.Get(infra.Ref()))
+					w.Git.Revert()
+				},
+				commit: dirs{"root": {anchor, shop}, "shop": {stays}}, lagging: true,
+				then: func(w *sim.World) {
+					w.Argo.Sync(w.Cluster.Get(shop.Ref()))
+					w.Argo.Sync(w.Cluster.Get(sim.RootApp().Ref()))
+				},
+			},
+			"Application infra | ConfigMap a, ConfigMap b",
+		},
 		"the cascade finalizer comes off first": {
 			removing(dirs{"root": {shop.Finalized(sim.Cascade)}, "shop": {a}}), "detach Application shop | Application shop | ConfigMap a",
 		},

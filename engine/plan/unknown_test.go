@@ -66,3 +66,20 @@ func TestUnknownIsNotAbsent(t *testing.T) {
 		}
 	}
 }
+
+// Without its ServiceAccount an operator could not clear its finalizers. The workload's
+// own removal is under way, so nothing else holds the account while RBAC is read.
+func TestWhatAWorkloadRunsOnWaitsUntilItIsKnownNotToBeAnOperator(t *testing.T) {
+	account := sim.Of(model.KindServiceAccount, "operator").Wave(1)
+	w := scenario{before: inShop(operator, account, cfg.Wave(2)), setup: create(crd), commit: dropAll}.play(false)
+	w.Unwind.Step()
+	in := w.Unwind.Input()
+	if p := plan.Make(in); len(p.Steps) != 1 || p.Steps[0].Ref != account.Ref() {
+		t.Fatalf("with every read in, waves should put the account next:\n%s", details(p))
+	}
+	in.Live[sim.ClusterID].Tables[model.Need{Cluster: sim.ClusterID, Depth: model.Full, Kind: model.KindClusterRole}] = &model.Table{}
+	in.Live[sim.ClusterID].API.Kinds[model.KindClusterRole] = model.APIKind{Resource: "clusterroles"}
+	if p := plan.Make(in); len(p.Steps) > 0 {
+		t.Errorf("there are steps while RBAC is unread:\n%s", details(p))
+	}
+}

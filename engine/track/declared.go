@@ -155,23 +155,35 @@ func (t *tracker) protectionToInherit(e *model.Entry) model.Option {
 			protection = max(protection, model.Confirm)
 		}
 	}
-	// A removed app's protection can come from any Application above it.
-	seen := map[model.AppID]bool{}
-	for at := e; at != nil && !seen[at.App]; {
-		seen[at.App] = true
-		app := t.Inventory.Apps[at.App]
-		if app == nil {
-			break
+	protection = max(protection, t.protectionUnder(e, e.App))
+	for _, id := range e.Declarers {
+		if id != e.App && t.hasDeparted(id) {
+			protection = max(protection, t.protectionUnder(e, id))
 		}
-		removed := t.Inventory.Departed(app, t.fate(app.ID)) || t.Inventory.Departed(app, app.Fate)
+	}
+	return protection
+}
+
+// hasDeparted reports whether an app has left Git, by this read or by the last.
+func (t *tracker) hasDeparted(id model.AppID) bool {
+	app := t.Inventory.Apps[id]
+	return app != nil && (t.Inventory.Departed(app, t.fate(id)) || t.Inventory.Departed(app, app.Fate))
+}
+
+// protectionUnder is what an object has in one app. If that was removed, it can
+// come from any Application above.
+func (t *tracker) protectionUnder(e *model.Entry, id model.AppID) (protection model.Option) {
+	seen := map[model.AppID]bool{}
+	for at := e; t.Inventory.Apps[id] != nil && !seen[id]; id = at.App {
+		seen[id] = true
+		app, removed := t.Inventory.Apps[id], t.hasDeparted(id)
 		protection = max(protection, at.Policy.Under(app.Spec.Options.Options, removed), at.LivePolicy.Under(app.LiveOptions.Options, removed))
 		if at.Policy.Keep != "" || at != e && at.Released != nil || removed && app.Set != nil && app.Set.PreserveResources && at != e {
 			return model.Forbid
 		}
-		if !removed {
+		if at = t.Inventory.Entries[app.Object]; !removed || at == nil {
 			break
 		}
-		at = t.Inventory.Entries[app.Object]
 	}
 	return protection
 }

@@ -11,7 +11,8 @@ import (
 func (t *tracker) admitted(ref model.Ref, e *model.Entry, all []model.Declaration) []model.Declaration {
 	refused := func(d model.Declaration) bool {
 		if e != nil && slices.Contains(e.Declarers, d.App.ID) {
-			return false
+			// Once it has left an app, another with that name needs the right to take it back.
+			return e.State != model.Wanted && !d.App.Permits(ref)
 		}
 		return !t.mayOwn(d.App, ref)
 	}

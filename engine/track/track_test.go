@@ -81,6 +81,15 @@ func TestWhatBecomesOfAnObject(t *testing.T) {
 				push(w, dirs{"root": {infra}})
 			}, "leaving in shop",
 		},
+		"dropped, and shared with an app that went long ago": {
+			func(w *sim.World) {
+				push(w, dirs{"root": {shop, infra, sim.App("twin")}, "twin": {cfg}})
+				push(w, dirs{"root": {shop, infra}, "shop": {}})
+				push(w, dirs{"root": {sim.Broken}})
+				w.Wait(2 * time.Hour)
+				push(w, dirs{"root": {shop, infra}})
+			}, "leaving in shop",
+		},
 		"dropped while its kind cannot be listed": {func(w *sim.World) { w.Cluster.Unlistable = model.KindConfigMap; push(w, dropped) }, "leaving in shop"},
 
 		"moved":              {func(w *sim.World) { push(w, dirs{"shop": {stays}, "infra": {anchor, cfg}}) }, "wanted in infra"},

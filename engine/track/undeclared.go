@@ -99,13 +99,16 @@ func (t *tracker) leaving(e *model.Entry, live *model.Object, known bool) *model
 // outlastNameReuse pins the protection of what went with an app, when an app of
 // that name is declared again without it and is about to replace the record.
 func (t *tracker) outlastNameReuse(e *model.Entry) {
-	last := t.Inventory.Apps[e.App]
-	if t.Tree.Apps[e.App] == nil || last == nil || !t.Inventory.Departed(last, last.Fate) || e.State != model.Leaving {
+	isBack := func(id model.AppID) bool {
+		last := t.Inventory.Apps[id]
+		return t.Tree.Apps[id] != nil && last != nil && t.Inventory.Departed(last, last.Fate)
+	}
+	if e.State != model.Leaving || !isBack(e.App) && !slices.ContainsFunc(e.Declarers, isBack) {
 		return
 	}
-	e.Exit.WithApp = true
+	e.Exit.WithApp = e.Exit.WithApp || isBack(e.App)
 	if protection := t.protectionToInherit(e); protection >= model.Confirm {
-		e.Handover = &model.Handover{From: last.Name, Protection: protection}
+		e.Handover = &model.Handover{From: t.name(e.App), Protection: protection}
 	}
 }
 
