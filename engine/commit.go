@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"unwind/engine/model"
@@ -19,6 +20,47 @@ func (p *pass) commit(changes *model.Changes) error {
 		p.inventory.Apply(changes)
 		return nil
 	}
+	for _, part := range inParts(changes, p.inventory) {
+		if err := p.write(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// entriesPerWrite bounds the memory of a transaction that only takes objects in.
+const entriesPerWrite = 4096
+
+// inParts splits a write that takes in many objects while nothing is leaving. It
+// can be cut short after any part: the next pass takes in what is missing.
+func inParts(changes *model.Changes, inventory *model.Inventory) []*model.Changes {
+	if len(changes.Entries) <= entriesPerWrite || len(changes.Removals)+len(inventory.Removals) > 0 {
+		return []*model.Changes{changes}
+	}
+	first := *changes
+	first.Entries = map[model.Ref]*model.Entry{}
+	parts := []*model.Changes{&first}
+	var entering []*model.Entry
+	for ref, e := range changes.Entries {
+		if e != nil && inventory.Entries[ref] == nil && !ref.StartsApp() {
+			entering = append(entering, e)
+		} else {
+			first.Entries[ref] = e
+		}
+	}
+	// In this order, each part touches few of the store's pages.
+	slices.SortFunc(entering, func(a, b *model.Entry) int { return a.Ref.Compare(b.Ref) })
+	for entries := range slices.Chunk(entering, entriesPerWrite) {
+		part := &model.Changes{Entries: make(map[model.Ref]*model.Entry, len(entries))}
+		for _, e := range entries {
+			part.Entries[e.Ref] = e
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+func (p *pass) write(changes *model.Changes) error {
 	e := p.engine
 	err := failpoint("before-commit")
 	if err == nil {

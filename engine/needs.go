@@ -133,7 +133,7 @@ func (p *pass) baseNeeds() []model.Need {
 		}
 	}
 	for id := range p.unlisted {
-		needs = append(needs, model.Need{Cluster: id, Depth: model.Everything})
+		needs = append(needs, model.Need{Cluster: id, Depth: model.Everything, Namespace: model.Unowned})
 	}
 	return needs
 }
@@ -208,7 +208,7 @@ func (p *pass) snapshotHome(id model.ClusterID) apps.Home {
 	home.Steady = crd != nil && !crd.Terminating()
 	for cluster := range p.unlisted {
 		if p.polling && p.tree != nil && time.Since(p.lookEnded) >= p.engine.config.Interval {
-			p.engine.fleet.Rescan(cluster, "", p.lookEnded)
+			p.engine.fleet.Rescan(cluster, model.Unowned, p.lookEnded)
 		}
 		for o := range view.Everything(cluster) {
 			if app := view[id].Tracking.App(o.Marks); app != "" && len(o.Owners) == 0 && o.Ref.GroupKind != model.KindEndpoints {

@@ -22,9 +22,9 @@ func (p *pass) scanForOrphans(since time.Time) (items []model.Item, warnings []s
 		if c.Failure != "" {
 			continue
 		}
-		p.asked = append(append(p.asked, argoNeeds(id)...), model.Need{Cluster: id, Depth: model.Everything})
-		if scan := c.Scans[""]; scan == nil || scan.Started.Before(since) {
-			e.fleet.Rescan(id, "", since)
+		p.asked = append(append(p.asked, argoNeeds(id)...), model.Need{Cluster: id, Depth: model.Everything, Namespace: model.Unowned})
+		if scan := c.Scan(model.Unowned); scan == nil || scan.Started.Before(since) {
+			e.fleet.Rescan(id, model.Unowned, since)
 			done = false
 		}
 	}
@@ -55,12 +55,12 @@ func scanWarnings(c *model.Cluster, isHome bool) (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("cluster %s has no Application CRD; if an Argo CD elsewhere deploys to it, these are not orphans", c.Name))
 	}
 	var failed []string
-	for kind, t := range c.Scans[""].Tables {
+	for kind, t := range c.Scan(model.Unowned).Tables {
 		if !t.Known {
 			failed = append(failed, kind.String())
 		}
 	}
-	for group := range c.Scans[""].Unavailable {
+	for group := range c.Scan(model.Unowned).Unavailable {
 		failed = append(failed, group)
 	}
 	if slices.Sort(failed); len(failed) > 0 {

@@ -21,7 +21,7 @@ import (
 
 const (
 	// objectCacheSize is shared by all repositories. It mostly holds delta bases.
-	objectCacheSize = 8 * cache.MiByte
+	objectCacheSize = 4 * cache.MiByte
 	// objectLifetime keeps the cache from filling with past commits, which nobody reads again.
 	objectLifetime = time.Minute
 )

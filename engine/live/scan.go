@@ -71,7 +71,7 @@ func (c *cluster) startScan(namespace string, after time.Time) {
 	}
 	s.underway++
 	s.asked = time.Now()
-	shared := namespace != "" && !after.After(s.asked)
+	shared := namespace != "" && namespace != model.Unowned && !after.After(s.asked)
 	if after.After(s.asked) {
 		s.asked = after
 	}
@@ -87,6 +87,9 @@ func (c *cluster) startScan(namespace string, after time.Time) {
 	if shared {
 		c.session.nextScan = job
 	}
+	if namespace == model.Unowned {
+		job.scans, job.unowned = map[string]*scan{"": s}, true
+	}
 	ctx, wait := c.session.ctx, time.Until(s.asked)+scanGathering
 	c.fleet.workers.Go(func() {
 		if sleep(ctx, wait) {
@@ -101,6 +104,7 @@ type scanJob struct {
 	client  *kube.Client
 	parser  facts.Parser
 	skip    map[model.GroupKind]bool
+	unowned bool
 
 	mu      sync.Mutex
 	started bool
@@ -137,7 +141,7 @@ func (j *scanJob) run(ctx context.Context) {
 		return result.Tables[kind]
 	}
 	survey := kube.Survey{Skip: j.skip, Each: func(o kube.Object) {
-		if results[o.Ref.Namespace] != nil || results[""] != nil {
+		if (results[o.Ref.Namespace] != nil || results[""] != nil) && (!j.unowned || len(o.Owners) == 0) {
 			tableOf(o.Ref.Namespace, o.Ref.GroupKind).Put(j.parser.Object(o.Meta, nil, time.Now()))
 		}
 	}}

@@ -30,6 +30,10 @@ type Need struct {
 	Namespace string
 }
 
+// Unowned stands for the Namespace of a scan of the whole cluster that leaves out
+// what has an owner. That is most of a cluster, and never an app's own or an orphan.
+const Unowned = "(unowned)"
+
 // Knowledge says whether a read has an answer. Its zero value is "not yet".
 type Knowledge struct {
 	Known bool
@@ -244,18 +248,18 @@ func (a *API) Lookup(kind GroupKind) (APIKind, bool) {
 	return served, ok
 }
 
-// Everything yields the objects of a cluster's last whole scan, taking each kind
-// that is being watched from its watch instead.
+// Everything yields the objects of a cluster's last whole or Unowned scan, taking
+// each kind that is being watched from its watch instead.
 func (l Live) Everything(id ClusterID) iter.Seq[*Object] {
 	return func(yield func(*Object) bool) {
 		c := l[id]
-		if c == nil || c.API == nil || c.Scans[""] == nil {
+		if c == nil || c.API == nil || c.Scan(Unowned) == nil {
 			return
 		}
 		for kind := range c.API.Kinds {
 			t := l.Table(Need{Cluster: id, Kind: kind})
 			if !t.Known {
-				t = cmp.Or(c.Scans[""].Tables[kind], t)
+				t = cmp.Or(c.Scan(Unowned).Tables[kind], t)
 			}
 			for o := range t.In("") {
 				if !yield(o) {

@@ -1,7 +1,9 @@
 package track
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"unwind/engine/model"
 )
@@ -87,7 +89,25 @@ func (t *tracker) returnedByItsApp(e *model.Entry, live *model.Object) bool {
 	}
 	// A root's objects carry the name of whichever Application syncs it.
 	marked := t.markedApp(app, live.Marks)
-	return app.IsRoot() && marked != "" && marked == t.markedApp(app, e.Marks)
+	return app.IsRoot() && marked != "" && marked == t.markedApp(app, e.Marks) && t.syncs(marked, app)
+}
+
+// syncs reports whether a live Application reads a root's files. It goes by paths,
+// since a source may name the same repository by a mirror or a local clone.
+func (t *tracker) syncs(instance string, root *model.AppRecord) bool {
+	application, _ := t.Live.Get(model.ApplicationRef(root.Home, instance, t.Rules.ArgoNamespace), model.Full)
+	if application == nil {
+		return false
+	}
+	folder := func(s model.Source) string { return strings.TrimSuffix(path.Clean("/"+s.Path), "/") + "/" }
+	for _, theirs := range application.Detail.App.Spec.Sources {
+		for _, ours := range root.Spec.Sources {
+			if a, b := folder(theirs), folder(ours); strings.HasPrefix(a, b) || strings.HasPrefix(b, a) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // generatedBy reports whether a set of ours owns an Application, which is the

@@ -293,3 +293,16 @@ func TestNothingIsWrittenWhileNothingChanges(t *testing.T) {
 	w.Unwind.Plan()
 	same(t, "writes", w.Unwind.Commits, before)
 }
+
+func TestARootsObjectReturnsOnlyByAnApplicationThatSyncsTheRoot(t *testing.T) {
+	object := cfg.In("web")
+	for app, want := range map[string]string{"root": "leaving in platform", "infra": "leaving in platform, not held"} {
+		w := sim.Running(dirs{"root": {infra, object}, "infra": {anchor}})
+		mark := func(o *sim.Object) { o.Tracking = app + ":/ConfigMap:web/cfg" }
+		w.Cluster.Edit(w.Cluster.Get(object.Ref()), mark)
+		w.Unwind.Look()
+		push(w, dirs{"root": {infra}})
+		w.Cluster.Edit(replace(w, object), mark)
+		same(t, "back with the mark of "+app, standing(w, object), want)
+	}
+}

@@ -37,7 +37,7 @@ type reading struct {
 	manifests []Manifest
 	// current is false if it could not be read at the last look.
 	current bool
-	// lapsed marks a generated app whose Application is missing.
+	// lapsed marks a generated app whose Application has been missing since it was last read.
 	lapsed bool
 }
 
@@ -108,7 +108,7 @@ func (j *oracle) look() {
 			r.manifests, r.current = j.read(r)
 		}
 		if last := old[r.name]; !r.current && last != nil {
-			r.spec, r.manifests = last.spec, last.manifests
+			r.spec, r.manifests, r.lapsed = last.spec, last.manifests, r.lapsed || last.lapsed
 		}
 		clear = clear && r.current
 		for _, child := range j.declare(r) {
@@ -245,7 +245,7 @@ func (j *oracle) witness(looking bool) {
 		k := j.of(o.UID)
 		marker, itself := o.markedBy()
 		k.ours = k.ours || itself && (p.declarers[marker] || marker == "root" && p.declarers[Source])
-		declares := func(d declaration) bool { return d.app.name == marker && d.app.current }
+		declares := func(d declaration) bool { return d.app.name == marker && d.app.current && j.established(d.app) }
 		remarked := k.owed && marker != k.marker && (!looking || j.w.Cluster.Faults != Faults{} || !slices.ContainsFunc(j.declared[o.Ref], declares))
 		if remarked || o.App != nil && !k.owed && len(o.Owners) == 0 && len(j.declared[o.Ref]) == 0 {
 			j.tainted[o.Ref] = true
