@@ -71,6 +71,8 @@ type Engine struct {
 	// executor is set while Run or Once lasts.
 	executor *executor
 	schedule schedule
+	// chores are the reads of the scan for orphans.
+	chores []model.Need
 
 	feed reportFeed
 	// clients has the usable clusters by name, for any goroutine.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"unwind/engine/live"
-	"unwind/engine/model"
 	"unwind/kube"
 )
 
@@ -25,6 +24,8 @@ type schedule struct {
 	calm time.Time
 	// orphanScan and expiry are the daemon's chores.
 	orphanScan, expiry time.Time
+	// counting is when the scan for orphans that is under way was asked for.
+	counting time.Time
 }
 
 func (e *Engine) wakeAt(t time.Time) {
@@ -149,6 +150,7 @@ func (e *Engine) cycle() {
 	for _, p := range passes {
 		p.advance(delta)
 	}
+	e.countOrphans()
 	e.want(passes)
 	for _, p := range passes {
 		p.serveWaiters()
@@ -177,7 +179,7 @@ func (e *Engine) restAfter(cycle time.Duration) time.Duration {
 
 // want tells the fleet all that is needed now.
 func (e *Engine) want(passes []*pass) {
-	var needs []model.Need
+	needs := slices.Clone(e.chores)
 	for _, p := range passes {
 		if p.active {
 			needs = append(needs, p.needs()...)

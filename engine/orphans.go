@@ -69,15 +69,20 @@ func scanWarnings(c *model.Cluster, isHome bool) (warnings []string) {
 	return warnings
 }
 
-// countOrphans keeps the daemon's count current.
+// countOrphans keeps the daemon's count current. It asks nothing of a pass until
+// the scan is in, so that it neither copies the inventory nor delays an act.
 func (e *Engine) countOrphans() {
-	since := time.Now()
-	err := e.probe(e.ctx, nil, func(p *pass) (bool, error) {
-		_, _, done, err := p.scanForOrphans(since)
-		return done, err
-	})
-	if err != nil && e.ctx.Err() == nil {
+	if e.schedule.counting.IsZero() || !e.main.settled() {
+		return
+	}
+	asked := e.main.asked
+	_, _, done, err := e.main.scanForOrphans(e.schedule.counting)
+	e.chores, e.main.asked = e.main.asked, asked
+	if err != nil {
 		e.log.Warn("scanning for orphans failed", "error", err)
+	}
+	if done {
+		e.schedule.counting, e.chores = time.Time{}, nil
 	}
 }
 

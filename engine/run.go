@@ -120,8 +120,8 @@ func (e *Engine) doChores() {
 		}
 	}
 	if !s.orphanScan.IsZero() && !now.Before(s.orphanScan) && e.main.settled() {
-		s.orphanScan = now.Add(e.config.OrphanInterval)
-		go e.countOrphans()
+		s.orphanScan, s.counting = now.Add(e.config.OrphanInterval), now
+		e.wakeAt(now)
 	}
 	for _, at := range []time.Time{s.expiry, s.orphanScan} {
 		if at.After(now) {

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	probeSize = 500
+	// surveyPageSize is small, since every kind is listed at once.
+	surveyPageSize = 500
 	// objectsPerRequest is about how many unwanted objects cost what one more request does.
 	objectsPerRequest = 200
 )
@@ -102,7 +103,7 @@ func (r *surveyRun) listKind(ctx context.Context, kind model.GroupKind, served m
 
 func (r *surveyRun) listIn(ctx context.Context, kind model.GroupKind, namespace string) error {
 	for _, part := range r.client.Parts(kind, namespace) {
-		if _, err := r.client.pages(ctx, Query{Kind: kind, Namespace: part}, metadataPageSize, "", r.found); err != nil {
+		if _, err := r.client.pages(ctx, Query{Kind: kind, Namespace: part}, surveyPageSize, "", r.found); err != nil {
 			return err
 		}
 	}
@@ -119,7 +120,7 @@ func (r *surveyRun) listWide(ctx context.Context, kind model.GroupKind) bool {
 		}
 		return nil
 	}
-	first, err := r.client.page(ctx, Query{Kind: kind}, probeSize, "", keep)
+	first, err := r.client.page(ctx, Query{Kind: kind}, surveyPageSize, "", keep)
 	if err == nil && first.Continue != "" {
 		if left := first.RemainingItemCount; left == nil || *left > int64(objectsPerRequest*len(r.Namespaces)) {
 			return false

@@ -1,15 +1,22 @@
 package store
 
-import "unwind/engine/model"
+import (
+	"slices"
+
+	"unwind/engine/model"
+)
 
 // sharer makes decoded records share the values that they repeat, as they did
 // before they were stored. A field that it does not know merely costs memory.
 type sharer struct {
-	strings map[string]string
-	commits map[string]*model.Commit
+	strings   map[string]string
+	commits   map[string]*model.Commit
+	declarers map[model.AppID][]model.AppID
 }
 
-func newSharer() sharer { return sharer{map[string]string{}, map[string]*model.Commit{}} }
+func newSharer() sharer {
+	return sharer{map[string]string{}, map[string]*model.Commit{}, map[model.AppID][]model.AppID{}}
+}
 
 func share[S ~string](s sharer, fields ...*S) {
 	for _, field := range fields {
@@ -42,6 +49,12 @@ func (s sharer) entry(e *model.Entry) {
 	share(s, &e.App)
 	for i := range e.Declarers {
 		share(s, &e.Declarers[i])
+	}
+	if len(e.Declarers) == 1 {
+		if s.declarers[e.Declarers[0]] == nil {
+			s.declarers[e.Declarers[0]] = slices.Clip(e.Declarers)
+		}
+		e.Declarers = s.declarers[e.Declarers[0]]
 	}
 	share(s, &e.File, &e.Policy.Keep, &e.LivePolicy.Keep, &e.Marks.Annotated, &e.Marks.Installation, &e.Marks.Labelled, &e.Marks.Tools)
 	if e.Exit != nil {

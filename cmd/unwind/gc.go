@@ -13,24 +13,37 @@ const (
 	mostGCPercent = 800
 )
 
-// tuneGC paces the collector anew after each collection, unless GOGC is set. The
-// heap may grow by a fifth, or by headroom if that is more: a small heap is
-// then seldom collected, and a big one never doubles.
+// tuneGC takes over the collector's pacing, unless GOGC is set.
 func tuneGC() {
-	if os.Getenv("GOGC") != "" {
-		return
+	if os.Getenv("GOGC") == "" {
+		pace(debug.SetMemoryLimit(-1))
 	}
-	heap := []metrics.Sample{
-		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
-	}
-	metrics.Read(heap)
-	live, held := max(heap[0].Value.Uint64(), 1), heap[1].Value.Uint64()+heap[2].Value.Uint64()
+}
+
+// pace runs anew after each collection. The heap may grow by a fifth, or by headroom
+// if that is more: a small heap is then seldom collected, and a big one never
+// doubles. The ceiling is GOMEMLIMIT.
+func pace(ceiling int64) {
+	live := max(measure("/gc/heap/live:bytes"), 1)
 	growth := max(live/5, headroom)
 	debug.SetGCPercent(int(min(100*growth/live, mostGCPercent)))
-	// The runtime takes minutes to give back what a first pass or a scan has used.
-	if held > live+2*growth {
-		debug.FreeOSMemory()
-	}
+	// Without a limit, the runtime takes minutes to give back what a first pass or a scan has used.
+	overhead := measure("/memory/classes/total:bytes") -
+		measure("/memory/classes/heap/objects:bytes", "/memory/classes/heap/free:bytes", "/memory/classes/heap/released:bytes")
+	debug.SetMemoryLimit(min(max(overhead, 0)+live+growth, ceiling))
 	// This is garbage at once, and too big to share its allocation.
-	runtime.AddCleanup(new([64]byte), func(struct{}) { tuneGC() }, struct{}{})
+	runtime.AddCleanup(new([64]byte), pace, ceiling)
+}
+
+// measure sums up some of the runtime's metrics.
+func measure(names ...string) (bytes int64) {
+	samples := make([]metrics.Sample, len(names))
+	for i, name := range names {
+		samples[i].Name = name
+	}
+	metrics.Read(samples)
+	for _, sample := range samples {
+		bytes += int64(sample.Value.Uint64())
+	}
+	return bytes
 }

@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // AppID identifies an app: a configured source, an Application or an
 // ApplicationSet.
@@ -170,11 +173,17 @@ func (t *Tree) Index() {
 	t.Apps = make(map[AppID]*App, len(t.Order))
 	t.Declared = make(map[Ref][]Declaration, total)
 	t.Dependers = map[Ref][]Ref{}
+	firsts := make([]Declaration, 0, total)
 	for _, app := range t.Order {
 		t.Apps[app.ID] = app
 		for i := range app.Objects {
 			d := &app.Objects[i]
-			t.Declared[d.Ref] = append(t.Declared[d.Ref], Declaration{app, d})
+			if others := t.Declared[d.Ref]; others != nil {
+				t.Declared[d.Ref] = append(others, Declaration{app, d})
+			} else {
+				firsts = append(firsts, Declaration{app, d})
+				t.Declared[d.Ref] = slices.Clip(firsts[len(firsts)-1:])
+			}
 			if d.Links != nil {
 				for _, target := range d.Links.DependsOn {
 					t.Dependers[target] = append(t.Dependers[target], d.Ref)
