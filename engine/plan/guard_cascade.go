@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"unwind/engine/model"
@@ -71,12 +72,7 @@ func (p *planner) objectionToCascade(n *node, f model.Finalizers) verdict {
 	var l loss
 	var waiting verdict
 	var lost []*model.Object
-	apps := []*model.AppRecord{p.Inventory.Apps[model.ChildID(n.ref)]}
-	for _, app := range p.Inventory.Apps {
-		if app != apps[0] && slices.Contains(p.chain(app), n.entry) {
-			apps = append(apps, app)
-		}
-	}
+	apps := p.cascadingApps(&l, n)
 	// The cascade keeps no order, so a Namespace takes other apps' objects before their turn.
 	namespaces := map[model.Need]bool{}
 	for _, below := range p.nodes {
@@ -115,16 +111,59 @@ func (p *planner) objectionToCascade(n *node, f model.Finalizers) verdict {
 	return verdict{}
 }
 
+// cascadingApps gives n's app, those below it, and any other whose Application
+// their cascades would delete, setting off its own.
+func (p *planner) cascadingApps(l *loss, n *node) (apps []*model.AppRecord) {
+	seen := map[model.Ref]bool{}
+	add := func(application model.Ref) {
+		if seen[application] {
+			return
+		}
+		seen[application] = true
+		if app := p.Inventory.Apps[model.ChildID(application)]; app != nil {
+			apps = append(apps, app)
+		} else {
+			l.blind = append(l.blind, "unwind has never read "+application.String())
+		}
+	}
+	add(n.ref)
+	for _, id := range slices.Sorted(maps.Keys(p.Inventory.Apps)) {
+		if app := p.Inventory.Apps[id]; slices.Contains(p.chain(app), n.entry) {
+			add(app.Object)
+		}
+	}
+	for i := 0; i < len(apps); i++ {
+		app := apps[i]
+		if app.Cluster == "" {
+			continue
+		}
+		owns := func(owner model.Owner) bool {
+			return owner.GroupKind == app.Object.GroupKind && owner.Name == app.Object.Name
+		}
+		for _, scanned := range p.scopeOf(app.Cluster, "").objects {
+			if !scanned.Ref.StartsApp() || !p.hasMarkOf(app, scanned) && !slices.ContainsFunc(scanned.Owners, owns) {
+				continue
+			}
+			if o := p.current(scanned); o != nil && (len(o.Finalizers) > 0 || o.Ref.GroupKind == model.KindApplicationSet) {
+				add(o.Ref)
+			}
+		}
+	}
+	return apps
+}
+
+// hasMarkOf counts copies of a mark too, as Argo CD's cascade does.
+func (p *planner) hasMarkOf(app *model.AppRecord, o *model.Object) bool {
+	marks := o.Marks
+	marks.Copied = false
+	return app.Cluster == o.Ref.Cluster && p.markedApp(app, marks) == app.Name
+}
+
 // cascadeReaches goes by marks too, as Argo CD does: the inventory may have the
 // object under another app that is leaving.
 func (p *planner) cascadeReaches(apps []*model.AppRecord, n *node) bool {
 	return slices.ContainsFunc(apps, func(app *model.AppRecord) bool {
-		if app == nil || app == n.app || n.live == nil {
-			return app == n.app
-		}
-		marks := n.live.Marks
-		marks.Copied = false
-		return app.Cluster == n.ref.Cluster && p.markedApp(app, marks) == app.Name
+		return app == n.app || n.live != nil && p.hasMarkOf(app, n.live)
 	})
 }
 
@@ -156,10 +195,6 @@ func (p *planner) addFallout(l *loss, n *node, o *model.Object) {
 // addMarked adds what carries an app's mark and is not the app's to lose. Argo
 // CD's cascade takes copies of a mark too, and what has moved to another app.
 func (p *planner) addMarked(l *loss, n *node, app *model.AppRecord) (added []*model.Object) {
-	if app == nil {
-		l.blind = append(l.blind, "unwind has never read this app")
-		return nil
-	}
 	if app.Set != nil {
 		return nil
 	}
@@ -172,9 +207,7 @@ func (p *planner) addMarked(l *loss, n *node, app *model.AppRecord) (added []*mo
 	l.pending = l.pending || s.pending
 	l.blind = slices.Concat(l.blind, s.failed, s.hidden)
 	for _, scanned := range s.objects {
-		marks := scanned.Marks
-		marks.Copied = false
-		if len(scanned.Owners) > 0 || p.markedApp(app, marks) != app.Name {
+		if len(scanned.Owners) > 0 || !p.hasMarkOf(app, scanned) {
 			continue
 		}
 		o := p.current(scanned)

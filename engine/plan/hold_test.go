@@ -143,6 +143,12 @@ func TestCollateral(t *testing.T) {
 			before: onlyIn(cascading, cfg.Options("Prune=false")), setup: sticky, commit: dropApp, then: run,
 			want: verdicts{"Application shop": held, "ConfigMap cfg": protected}, endedBy: all(heal, func(w *sim.World) { w.Wait(time.Hour) }),
 		},
+		"a cascade that would set off that of an app which stays": {
+			before: dirs{"root": {anchor, cascading}, "shop": {infra.Finalized(sim.Cascade)}, "infra": {claim}}, setup: sticky,
+			commit: dirs{"root": {anchor, infra.Finalized(sim.Cascade)}},
+			then:   all(func(w *sim.World) { w.Argo.Sync(w.Cluster.Get(shop.Ref())) }, run),
+			want:   verdicts{"Application shop": held}, says: "PersistentVolumeClaim web/data (it has the mark of app infra)",
+		},
 		"a cascade while an API group cannot be discovered": {
 			before: onlyIn(hooked, cfg), commit: dropApp, then: func(w *sim.World) { w.Cluster.Undiscovered = "metrics.k8s.io" },
 			want: verdicts{"Application shop": held, "ConfigMap cfg": deleted}, says: "cannot list",

@@ -31,6 +31,7 @@ type Unwind struct {
 	expander *apps.Expander
 	tree     *model.Tree
 	asked    map[model.Need]bool
+	intents  map[model.UID][]model.Ref
 	// faults are those under which every object was last tracked.
 	faults Faults
 }
@@ -187,33 +188,18 @@ func (u *Unwind) Approve(items ...model.Item) {
 // Intend records that steps may be sent.
 func (u *Unwind) Intend(steps []model.Step) {
 	changes := model.NewChanges()
+	u.intents = map[model.UID][]model.Ref{}
 	for _, s := range steps {
-		if s.Op == model.OpDelete || s.Op == model.OpOrphan {
-			track.Intend(u.Inventory, changes, s, u.w.Now)
-		}
+		u.intents[s.UID] = track.Intend(u.Inventory, changes, s, u.w.Now)
 	}
 	u.Commit(changes)
 }
 
-// Record takes in how steps ended.
+// Record takes in how the steps that were last intended ended.
 func (u *Unwind) Record(results []model.Result) {
 	changes := model.NewChanges()
 	for _, r := range results {
-		e := u.Inventory.Entries[r.Step.Ref]
-		switch {
-		case r.Outcome == model.Changed:
-			for _, target := range track.Targets(u.Inventory, r.Step) {
-				changes.Entries[target.Ref] = u.Inventory.Entries[target.Ref].Edit()
-				changes.Entries[target.Ref].Intent = nil
-			}
-		case r.Step.Op == model.OpDetach:
-			e = e.Edit()
-			e.Exit.Failure = &model.Failure{Reason: model.ReasonFinalizer, RetryAt: u.w.Now.Add(time.Second)}
-			if e.Exit.Sticky = r.Outcome == model.Sticky; !e.Exit.Sticky {
-				e.Exit.Detaches++
-			}
-			changes.Entries[e.Ref] = e
-		}
+		track.Record(u.Inventory, changes, r, u.intents[r.Step.UID], u.w.Now)
 	}
 	u.Commit(changes)
 }
