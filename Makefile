@@ -18,8 +18,11 @@ test:
 lint:
 	golangci-lint run ./...
 
+# Each SHARD that is 50 higher gives another million histories.
+SHARD ?= 0
+
 soak:
-	go test ./test/sim -count=1 -timeout 0 -rapid.checks=1000000
+	go test ./test/sim -count=1 -timeout 0 -v -rapid.checks=20000 -rapid.seed=1 -rapid.nofailfile -shards 50 -first-shard $(SHARD)
 	$(WITH_CONTROL_PLANE) go test -tags soak -count=1 -timeout 1h -v ./test/soak
 
 peers:

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"time"
 
 	"unwind/engine/live"
 	"unwind/engine/model"
@@ -20,7 +19,7 @@ func incomplete(tree *model.Tree) bool {
 
 // noticeNews asks for a look when something that the tree is built from has
 // changed in a cluster, or an Application was refreshed.
-func (p *pass) noticeNews(delta live.Delta, now time.Time) {
+func (p *pass) noticeNews(delta live.Delta) {
 	tree := p.tree
 	if p.untracked != nil {
 		tree = p.untracked.tree
@@ -40,15 +39,8 @@ func (p *pass) noticeNews(delta live.Delta, now time.Time) {
 	// A probe answers for one moment, so it looks again only to complete its tree.
 	if relevant && (p.polling || p.completions < maxCompletions && (tree == nil || incomplete(tree))) {
 		p.stale = true
-		p.askLook(later(now, p.soon()))
+		p.askLook(p.soon())
 	}
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
 
 func (p *pass) applicationChanged(ref model.Ref, tree *model.Tree) bool {

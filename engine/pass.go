@@ -118,7 +118,7 @@ func (p *pass) advance(delta live.Delta) {
 	if p.fault != nil {
 		p.dirty, p.retrack = nil, true
 	}
-	p.noticeNews(delta, now)
+	p.noticeNews(delta)
 	if p == e.main && e.executor != nil {
 		e.executor.recordResults()
 	}

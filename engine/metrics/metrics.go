@@ -5,6 +5,7 @@ package metrics
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"sync"
 	"time"
 
@@ -65,7 +66,8 @@ func newAt(version string, now func() time.Time) *Metrics {
 	m.records.WithLabelValues(string(model.EventFailed))
 	m.notifications.WithLabelValues("webhook", "sent")
 	m.notifications.WithLabelValues("webhook", "failed")
-	m.registry.MustRegister(reportCollector{m}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/gc/heap/live:bytes$`)})
+	m.registry.MustRegister(reportCollector{m}, collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 

@@ -43,12 +43,12 @@ func (p *planner) protection(e *model.Entry, live model.Policy, app *model.AppRe
 		}
 	}
 	removed := p.appRemoved(app) || e.Exit != nil && e.Exit.WithApp
-	liveOptions := app.LiveOptions.Options
+	liveOptions, liveName := app.LiveOptions.Options, app.Name
 	if application, _ := p.application(app, e.Marks); application != nil {
-		liveOptions = application.Detail.App.Spec.Options.Options
+		liveOptions, liveName = application.Detail.App.Spec.Options.Options, model.InstanceName(application.Ref, p.Rules.ArgoNamespace)
 	}
 	option, why := explainOption(e.Policy.Options, app.Spec.Options.Options, removed, app.Name)
-	if liveOption, liveWhy := explainOption(live.Options, liveOptions, removed, app.Name); liveOption > option {
+	if liveOption, liveWhy := explainOption(live.Options, liveOptions, removed, liveName); liveOption > option {
 		option, why = liveOption, liveWhy
 	}
 	// Of apps that shared it, the owner is only the one that happened to sync last.

@@ -72,6 +72,11 @@ func TestKeeps(t *testing.T) {
 			then: all(run, commit(dirs{"root": {anchor, infra.Options("Prune=false")}, "infra": {stays}})),
 			want: verdicts{"CustomResourceDefinition widgets.example.com": protected},
 		},
+		"protection outlasts its proof, and the return of a generated app": {
+			before: dirs{"root": {sim.Set("fleet")}, "fleet-1": {cfg.Options("Delete=false")}}, commit: dirs{"fleet-1": nil},
+			then: all(func(w *sim.World) { w.Git.Commit(dirs{"fleet-1": {stays}}) }, look, (*sim.World).Catchup, approve),
+			want: verdicts{"ConfigMap cfg": protected},
+		},
 		"a live Delete=false that is seen after its app's name was reused": {
 			before: onlyIn(shop, cfg), commit: dropApp, then: all(commit(inShop()), live(cfg.Options("Delete=false"))),
 			want: verdicts{"ConfigMap cfg": protected},

@@ -13,6 +13,7 @@ const intentLifetime = 5 * time.Minute
 // undeclared updates the entry of an object that no readable app declares. It
 // gives nil to drop the entry.
 func (t *tracker) undeclared(e *model.Entry, live *model.Object, known bool) *model.Entry {
+	t.outlastNameReuse(e)
 	if e.Exit != nil {
 		return t.leaving(e, live, known)
 	}
@@ -56,7 +57,6 @@ func (t *tracker) lapse(e *model.Entry, live *model.Object, known bool) *model.E
 
 // leaving follows an entry that belongs to a removal.
 func (t *tracker) leaving(e *model.Entry, live *model.Object, known bool) *model.Entry {
-	t.outlastNameReuse(e)
 	removal := t.removal(e.Exit.Removal)
 	switch {
 	case removal == nil:
@@ -103,11 +103,15 @@ func (t *tracker) outlastNameReuse(e *model.Entry) {
 		last := t.Inventory.Apps[id]
 		return t.Tree.Apps[id] != nil && last != nil && t.Inventory.Departed(last, last.Fate)
 	}
-	if e.State != model.Leaving || !isBack(e.App) && !slices.ContainsFunc(e.Declarers, isBack) {
+	if e.State != model.Leaving && e.State != model.Unproven || !isBack(e.App) && !slices.ContainsFunc(e.Declarers, isBack) {
 		return
 	}
-	e.Exit.WithApp = e.Exit.WithApp || isBack(e.App)
-	if protection := t.protectionToInherit(e); protection >= model.Confirm {
+	protection := t.protectionToInherit(e)
+	if e.Exit != nil {
+		e.Exit.WithApp = e.Exit.WithApp || isBack(e.App)
+	}
+	// An orphan needs an approval anyway.
+	if protection == model.Forbid || protection == model.Confirm && e.Exit != nil {
 		e.Handover = &model.Handover{From: t.name(e.App), Protection: protection}
 	}
 }

@@ -28,13 +28,27 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+var (
+	shards     = flag.Int("shards", 1, "how many sets of -rapid.checks histories to play, in parallel")
+	firstShard = flag.Int("first-shard", 0, "the number of the first set; each number gives other histories")
+)
+
 func TestHistories(t *testing.T) {
+	for shard := *firstShard; shard < *firstShard+*shards; shard++ {
+		t.Run(fmt.Sprint("shard", shard), func(t *testing.T) {
+			t.Parallel()
+			playShard(t, uint32(shard))
+		})
+	}
+}
+
+func playShard(t *testing.T, shard uint32) {
 	met := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		// Each number seeds one event, so a failure shrinks by leaving events out.
 		events := rapid.SliceOfN(rapid.Uint32(), 0, 20)
 		start, seeds := rapid.Uint32().Draw(t, "start"), slices.Concat(events.Draw(t, "early"), events.Draw(t, "late"))
-		(&history{t: t, met: met}).play(start, seeds)
+		(&history{t: t, met: met}).play(start^shard*0x85ebca6b, seeds)
 		met["histories"]++
 	})
 	t.Log(met)

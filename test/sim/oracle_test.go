@@ -122,7 +122,10 @@ func (j *oracle) look() {
 	head := j.w.Git.head
 	for ref, p := range j.past {
 		permitted := slices.DeleteFunc(slices.Clone(j.declared[ref]), func(d declaration) bool { return !d.app.spec.permits(ref) })
-		if slices.ContainsFunc(permitted, func(d declaration) bool { return d.OnlyOn == "" || d.OnlyOn == j.w.Cluster.Version }) {
+		renders := func(d declaration) bool {
+			return (d.OnlyOn == "" || d.OnlyOn == j.w.Cluster.Version) && !j.nameIsTaken(d.app)
+		}
+		if slices.ContainsFunc(permitted, renders) {
 			p.unrendered = time.Time{}
 		} else if p.unrendered.IsZero() {
 			p.unrendered = j.w.Now
@@ -276,6 +279,19 @@ func (j *oracle) established(r *reading) bool {
 	return live != nil && j.of(live.UID).owed && j.established(r.parent)
 }
 
+// nameIsTaken reports whether the live Application of an app, or of one above it, is some other parent's.
+func (j *oracle) nameIsTaken(r *reading) bool {
+	if r.parent == nil || r.parent.parent == nil {
+		return false
+	}
+	if live := j.w.Cluster.Get(r.self.Ref()); live != nil && r.parent.self.GroupKind == model.KindApplication {
+		if marker, _ := live.markedBy(); marker != r.parent.name {
+			return true
+		}
+	}
+	return j.nameIsTaken(r.parent)
+}
+
 // claim notes that another tool or app has marked an object.
 func (j *oracle) claim(o *Object) {
 	j.tainted[o.Ref] = true
@@ -313,7 +329,8 @@ func (j *oracle) excused(o *Object, depth int) bool {
 	if j.tainted[o.Ref] && (depth == 0 || protects(o.Manifest) || j.past[o.Ref] != nil) || depth > 0 && len(j.declared[o.Ref]) > 0 {
 		return true
 	}
-	if j.keptFromAbove(o.Ref, 0) {
+	// The options of whichever Application has marked a root's object count too.
+	if marker, _ := o.markedBy(); j.protective[App(marker).Ref()] || j.keptFromAbove(o.Ref, 0) {
 		return true
 	}
 	return depth < 4 && slices.ContainsFunc(j.w.Cluster.objects, func(d *Object) bool { return d.ownedBy(o) && j.excused(d, depth+1) })

@@ -58,8 +58,7 @@ func (r *run) measure(at time.Duration) sample {
 	return sample{at, []level{
 		{"goroutines", metric("go_goroutines")},
 		{"open files", metric("process_open_fds")},
-		// The collector's goal, less the room that it leaves for garbage.
-		{"live heap KiB", metric("go_memstats_next_gc_bytes") / (1 + metric("go_gc_gogc_percent")/100) / 1024},
+		{"live heap KiB", metric("go_gc_heap_live_bytes") / 1024},
 		{"resident KiB", metric("process_resident_memory_bytes") / 1024},
 		// The file grows by doubling, so measure up to its last written byte.
 		{"store KiB", float64(len(bytes.TrimRight(store, "\x00"))) / 1024},
