@@ -80,7 +80,8 @@ func (t *tracker) standingWithObserved(app *model.App, e *model.Entry) standing 
 	if live == nil {
 		return unproven
 	}
-	if marked := t.markedApp(&app.AppRecord, live.Marks); marked != "" && marked != app.Name {
+	replaced := e.UID != "" && live.UID != e.UID
+	if marked := t.markedApp(&app.AppRecord, live.Marks); marked != app.Name && (marked != "" || replaced) {
 		return unproven
 	}
 	return stillWanted

@@ -306,3 +306,12 @@ func TestARootsObjectReturnsOnlyByAnApplicationThatSyncsTheRoot(t *testing.T) {
 		same(t, "back with the mark of "+app, standing(w, object), want)
 	}
 }
+
+func TestAPluginAppDoesNotKeepAnIncarnationThatItNeverHad(t *testing.T) {
+	crd := sim.WidgetCRD()
+	w := sim.Running(dirs{"root": {shop.Spec(func(s *sim.AppSpec) { s.Plugin = true }), infra}, "shop": {stays, crd}, "infra": {anchor}})
+	w.Git.Commit(dirs{"shop": {stays}, "infra": {anchor, crd}})
+	replace(w, crd)
+	w.Catchup()
+	same(t, "the CRD", standing(w, crd), "wanted in infra")
+}
