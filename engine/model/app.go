@@ -49,6 +49,9 @@ type AppRecord struct {
 	Files []string `json:"files,omitempty"`
 	// Namespaces are those that it declared objects in.
 	Namespaces []string `json:"namespaces,omitempty"`
+	// Claims are what it declared while the live Application of its name was not
+	// known to be its own. It owns none of them, but keeps them if it cannot be read.
+	Claims []Ref `json:"claims,omitempty"`
 
 	// LiveOptions and Created are as last seen on the live Application.
 	LiveOptions AppOptions `json:"liveOptions,omitzero"`

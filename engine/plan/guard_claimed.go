@@ -46,7 +46,9 @@ func (p *planner) wanted(ref model.Ref, uid model.UID) verdict {
 	if declarations := p.Tree.Declared[ref]; len(declarations) > 0 {
 		return keep(model.ReasonClaimed, "app %s declares it", declarations[0].App.Name)
 	}
-	switch e := p.Inventory.Entries[ref]; {
+	switch e, claimant := p.Inventory.Entries[ref], p.frozenClaims()[ref]; {
+	case claimant != "":
+		return keep(model.ReasonClaimed, "app %s last declared it, and cannot be read now", claimant)
 	case e == nil:
 	case e.State == model.Wanted && len(e.Declarers) > 0:
 		return keep(model.ReasonClaimed, "app %s last declared it, and cannot be read now", p.appName(e.Declarers[0]))
@@ -57,6 +59,19 @@ func (p *planner) wanted(ref model.Ref, uid model.UID) verdict {
 		return keep(model.ReasonClaimed, "it was app %s's, and nothing shows that it was removed", p.appName(e.App))
 	}
 	return verdict{}
+}
+
+// frozenClaims names, for an object, an unreadable app that declared it without owning it.
+func (p *planner) frozenClaims() map[model.Ref]string {
+	if p.memo.claims == nil {
+		p.memo.claims = map[model.Ref]string{}
+		for _, app := range p.Inventory.Apps {
+			for i := 0; app.Fate == model.Frozen && i < len(app.Claims); i++ {
+				p.memo.claims[app.Claims[i]] = max(p.memo.claims[app.Claims[i]], app.Name)
+			}
+		}
+	}
+	return p.memo.claims
 }
 
 // keptByController keeps an object whose controller survives.

@@ -77,6 +77,12 @@ func TestKeeps(t *testing.T) {
 			then: all(func(w *sim.World) { w.Git.Commit(dirs{"fleet-1": {stays}}) }, look, (*sim.World).Catchup, approve),
 			want: verdicts{"ConfigMap cfg": protected},
 		},
+		"an unreadable app last declared it, though someone else's Application has that app's name": {
+			before: inShop(cfg), setup: create(infra.Spec(func(s *sim.AppSpec) { s.Manual = true })), lagging: true,
+			commit: dirs{"shop": {stays, infra}, "infra": {cfg}},
+			then:   all(func(w *sim.World) { w.Git.Commit(dirs{"infra": {sim.Broken}}) }, look),
+			want:   verdicts{"ConfigMap cfg": claimed}, says: "app infra last declared it",
+		},
 		"a live Delete=false that is seen after its app's name was reused": {
 			before: onlyIn(shop, cfg), commit: dropApp, then: all(commit(inShop()), live(cfg.Options("Delete=false"))),
 			want: verdicts{"ConfigMap cfg": protected},

@@ -115,6 +115,7 @@ type memo struct {
 	wanted    map[model.ClusterID]*wanted
 	dependers map[model.ClusterID]map[model.Ref][]*model.Object
 	witnesses map[model.RemovalID]model.AppID
+	claims    map[model.Ref]string
 	unread    map[model.Need]string
 	// workloadsGo has the namespaces in which some workload is being removed.
 	workloadsGo  map[model.Need]bool

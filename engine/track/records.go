@@ -17,7 +17,7 @@ func (t *tracker) recordApps() {
 		record := app.AppRecord
 		switch {
 		case app.State.Read():
-			record.Fate, record.Doubts = model.Living, nil
+			record.Fate, record.Doubts, record.Claims = model.Living, nil, t.claims(app)
 		case last != nil:
 			// The next good read is compared with the last good one.
 			record = *last
@@ -42,6 +42,20 @@ func (t *tracker) recordApps() {
 		record.Fate = fate
 		t.store(record)
 	}
+}
+
+// claims gives what an app declares, and no entry says so.
+func (t *tracker) claims(app *model.App) (refs []model.Ref) {
+	if t.isEstablished(app) {
+		return nil
+	}
+	for i := range app.Objects {
+		ref := app.Objects[i].Ref
+		if e := t.entry(ref); app.Permits(ref) && (e == nil || !slices.Contains(e.Declarers, app.ID)) {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
 }
 
 // refreshLiveOptions remembers a live Application's options, which still count
