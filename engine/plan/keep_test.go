@@ -83,6 +83,13 @@ func TestKeeps(t *testing.T) {
 			then:   all(func(w *sim.World) { w.Git.Commit(dirs{"infra": {sim.Broken}}) }, look),
 			want:   verdicts{"ConfigMap cfg": claimed}, says: "app infra last declared it",
 		},
+		"protection outlasts a plugin app that has the name of its app's parent": {
+			before: dirs{"root": {anchor, shop}, "shop": {infra.Options("Prune=false")}, "infra": {cfg}}, commit: dropApp,
+			then: all(run, func(w *sim.World) {
+				w.Git.Commit(dirs{"root": {anchor, shop.Spec(func(s *sim.AppSpec) { s.Plugin = true })}, "shop": {stays}, "infra": {anchor}})
+			}, look, (*sim.World).Catchup),
+			want: verdicts{"Application infra": claimed, "ConfigMap cfg": protected},
+		},
 		"a live Delete=false that is seen after its app's name was reused": {
 			before: onlyIn(shop, cfg), commit: dropApp, then: all(commit(inShop()), live(cfg.Options("Delete=false"))),
 			want: verdicts{"ConfigMap cfg": protected},

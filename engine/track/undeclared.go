@@ -99,21 +99,32 @@ func (t *tracker) leaving(e *model.Entry, live *model.Object, known bool) *model
 // outlastNameReuse pins the protection of what went with an app, when an app of
 // that name is declared again without it and is about to replace the record.
 func (t *tracker) outlastNameReuse(e *model.Entry) {
-	isBack := func(id model.AppID) bool {
-		last := t.Inventory.Apps[id]
-		return t.Tree.Apps[id] != nil && last != nil && t.Inventory.Departed(last, last.Fate)
-	}
-	if e.State != model.Leaving && e.State != model.Unproven || !isBack(e.App) && !slices.ContainsFunc(e.Declarers, isBack) {
+	if e.State != model.Leaving && e.State != model.Unproven || !t.isBack(e.App) && !slices.ContainsFunc(e.Declarers, t.isBack) {
 		return
 	}
 	protection := t.protectionToInherit(e)
 	if e.Exit != nil {
-		e.Exit.WithApp = e.Exit.WithApp || isBack(e.App)
+		e.Exit.WithApp = e.Exit.WithApp || t.isBack(e.App)
 	}
 	// An orphan needs an approval anyway.
 	if protection == model.Forbid || protection == model.Confirm && e.Exit != nil {
 		e.Handover = &model.Handover{From: t.name(e.App), Protection: protection}
 	}
+}
+
+// isBack reports whether an app that had left is in this read, or may be below one that is back.
+func (t *tracker) isBack(id model.AppID) bool {
+	for range len(t.Inventory.Apps) {
+		last := t.Inventory.Apps[id]
+		if last == nil || t.fate(id) == model.Removed || !t.Inventory.Departed(last, last.Fate) {
+			break
+		}
+		if t.Tree.Apps[id] != nil {
+			return true
+		}
+		id = last.Parent
+	}
+	return false
 }
 
 func (t *tracker) keptByObserved(id model.AppID, e *model.Entry) bool {
