@@ -77,3 +77,20 @@ func TestScansShareListsAndReportGaps(t *testing.T) {
 	remove()
 	l.until("discovery recovers", func() bool { return len(l.View()[l.id].API.Failed) == 0 })
 }
+
+func TestAnUnownedScanAnswersForNoNamespace(t *testing.T) {
+	w := kubetest.New(t)
+	owner := w.ConfigMap(w.Namespace, "owner")
+	w.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: owned, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: " +
+		string(owner.UID) + "}]}}")
+	l := start(t, configFor(w), nil)
+	l.settle(model.Need{Cluster: l.id, Depth: model.Everything, Namespace: model.Unowned})
+	view := l.View()[l.id]
+	if found := view.Scan(model.Unowned).Tables[model.KindConfigMap].Objects[w.Namespace]; found["owner"] == nil || found["owned"] != nil {
+		t.Errorf("ConfigMaps = %v", found)
+	}
+	// A guard that took it for a whole scan would see no dependents.
+	if view.Scan(w.Namespace) != nil || view.Scan("") != nil {
+		t.Error("it stands in for a scan of everything")
+	}
+}

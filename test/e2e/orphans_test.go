@@ -85,3 +85,19 @@ func TestOrphansOfAnUnreadableAppAreNotOffered(t *testing.T) {
 	w.Once(failed)
 	w.Report("orphans").ExpectAbsent(settings)
 }
+
+func TestTheDaemonKeepsCountOfOrphans(t *testing.T) {
+	w := newWorld(t)
+	w.Config.Extra = "orphanInterval: 1s\n"
+	// No app declares a Service, so only a scan can find it.
+	ghost := w.Mark(w.App(w.Unique("former")), w.Service("ghost"))
+	w.AddApp("shop", w.ConfigMap("settings"))
+	w.Apply(ghost)
+	w.Sync()
+
+	d := w.Start()
+	d.Await("the orphan is counted", func(r harness.Report) bool { return r.Inventory.Orphans == 1 })
+	w.Delete(ghost)
+	d.Await("a later scan lacks it", func(r harness.Report) bool { return r.Inventory.Orphans == 0 })
+	w.ExpectNoDeletes()
+}
