@@ -81,8 +81,7 @@ func TestScansShareListsAndReportGaps(t *testing.T) {
 func TestAnUnownedScanAnswersForNoNamespace(t *testing.T) {
 	w := kubetest.New(t)
 	owner := w.ConfigMap(w.Namespace, "owner")
-	w.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: owned, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: " +
-		string(owner.UID) + "}]}}")
+	w.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: owned, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %s}]}}", owner.UID)
 	l := start(t, configFor(w), nil)
 	l.settle(model.Need{Cluster: l.id, Depth: model.Everything, Namespace: model.Unowned})
 	view := l.View()[l.id]
