@@ -188,20 +188,23 @@ func TestEndedAlertsAreForgotten(t *testing.T) {
 	}
 }
 
-func TestAFinishedAlertGoesWithItsRemoval(t *testing.T) {
+func TestAnAlertGoesWithItsRemoval(t *testing.T) {
 	l, start := ledger{}, time.Now()
-	removals := []model.RemovalStatus{{ID: "r0", At: time.Unix(1, 0), Finished: start, Deleted: 1}}
-	l.raise(alertsIn(model.Report{Removals: removals}), start)
+	r := report(item("a", model.Stuck, model.ReasonFailing))
+	r.Removals[0].Finished = start
+	l.raise(alertsIn(r), start)
 	l.raise(nil, start)
 	later := start.Add(time.Hour)
-	if l.dropFinished(nil, 1, later) {
+	if l.dropOutlived(model.Report{}, 1, later) {
 		t.Error("dropped before it was delivered")
 	}
-	l["finished/r0/1"].Done = []string{"webhook"}
-	if l.dropFinished(removals, 1, later) {
-		t.Error("dropped while the removal could finish again")
+	for _, known := range l {
+		known.Done = []string{"webhook"}
 	}
-	if !l.dropFinished(nil, 1, later) || len(l) != 0 {
+	if l.dropOutlived(report(), 1, later) || l.dropOutlived(model.Report{Errors: []string{"disk full"}}, 1, later) {
+		t.Error("dropped while it could return")
+	}
+	if len(l) != 2 || !l.dropOutlived(model.Report{}, 1, later) || len(l) != 0 {
 		t.Error("kept after its removal was forgotten")
 	}
 }

@@ -69,16 +69,20 @@ func (l ledger) raise(current []Alert, now time.Time) (changed bool) {
 	return changed
 }
 
-// dropFinished forgets the delivered alerts of removals that the inventory has
-// forgotten. They cannot return, and a day of them would be rewritten with each new one.
-func (l ledger) dropFinished(removals []model.RemovalStatus, channels int, now time.Time) (changed bool) {
-	onRecord := make(map[model.RemovalID]bool, len(removals))
-	for _, r := range removals {
-		onRecord[r.ID] = true
+// dropOutlived forgets the delivered alerts of removals that have left the status.
+// They cannot return, and a day of them would be rewritten with each new one.
+func (l ledger) dropOutlived(r model.Report, channels int, now time.Time) (changed bool) {
+	// A report with errors may lack a removal that is still there.
+	if len(r.Errors) > 0 {
+		return false
+	}
+	onRecord := map[model.RemovalID]bool{"": true}
+	for _, removal := range r.Removals {
+		onRecord[removal.ID] = true
 	}
 	for key, known := range l {
 		ended := !known.Ended.IsZero() && now.Sub(known.Ended) > time.Minute
-		if known.Alert.Type == Finished && ended && !onRecord[known.Alert.ID] && len(known.Done) >= channels {
+		if ended && !onRecord[known.Alert.ID] && len(known.Done) >= channels {
 			delete(l, key)
 			changed = true
 		}

@@ -105,7 +105,7 @@ func (n *Notifier) Report(r model.Report) {
 		return
 	}
 	raised := n.ledger.raise(current, time.Now())
-	if dropped := n.ledger.dropFinished(r.Removals, len(n.channels), time.Now()); !raised && !dropped {
+	if dropped := n.ledger.dropOutlived(r, len(n.channels), time.Now()); !raised && !dropped {
 		return
 	}
 	n.dirty = true

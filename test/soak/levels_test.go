@@ -51,18 +51,28 @@ func (r *run) measure(at time.Duration) sample {
 		}
 		return value
 	}
-	store, err := os.ReadFile(filepath.Join(r.world.Config.StateDir, "unwind.db"))
-	if err != nil {
-		r.t.Fatal(err)
+	store := 0.0
+	for _, size := range r.storeSizes {
+		store += size / float64(len(r.storeSizes))
 	}
+	r.storeSizes = nil
 	return sample{at, []level{
 		{"goroutines", metric("go_goroutines")},
 		{"open files", metric("process_open_fds")},
 		{"live heap KiB", metric("go_gc_heap_live_bytes") / 1024},
 		{"resident KiB", metric("process_resident_memory_bytes") / 1024},
-		// The file grows by doubling, so measure up to its last written byte.
-		{"store KiB", float64(len(bytes.TrimRight(store, "\x00"))) / 1024},
+		{"store KiB", store},
 	}}
+}
+
+// weighStore is called at every commit: between compactions the file can double.
+func (r *run) weighStore() {
+	store, err := os.ReadFile(filepath.Join(r.world.Config.StateDir, "unwind.db"))
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	// The file grows in large steps, so measure up to its last written byte.
+	r.storeSizes = append(r.storeSizes, float64(len(bytes.TrimRight(store, "\x00")))/1024)
 }
 
 func expectLevel(t *testing.T, samples []sample, killsEnd time.Duration) {

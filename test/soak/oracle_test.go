@@ -133,9 +133,30 @@ func (o *oracle) judgeRequests() map[string]bool {
 
 func (o *oracle) deletable(name string, at time.Time) bool {
 	l := o.lives[name]
-	return l != nil && !l.protected && slices.ContainsFunc(l.absences, func(a absence) bool {
-		return at.Sub(a.from) >= grace && (a.to.IsZero() || o.gitReads(a.to, at) <= readsToNotice)
-	})
+	if l == nil || l.protected {
+		return false
+	}
+	for i, a := range l.absences {
+		if at.Sub(a.from) >= grace && (a.to.IsZero() || o.readsWhileDeclared(l.absences[i:], at) <= readsToNotice) {
+			return true
+		}
+	}
+	return false
+}
+
+// readsWhileDeclared counts the reads of Git between absences, up to a time. A
+// revert that was undone between two reads is one that no daemon could see.
+func (o *oracle) readsWhileDeclared(absences []absence, until time.Time) (reads int) {
+	for i, a := range absences {
+		end := until
+		if i+1 < len(absences) && absences[i+1].from.Before(until) {
+			end = absences[i+1].from
+		}
+		if !a.to.IsZero() {
+			reads += o.gitReads(a.to, end)
+		}
+	}
+	return reads
 }
 
 // judgeLosses accounts for each object that is gone, and for the history.

@@ -46,6 +46,8 @@ type run struct {
 	argo   *argo
 	faults *faults
 	oracle *oracle
+	// storeSizes are those since the last sample, in KiB.
+	storeSizes []float64
 }
 
 func TestSteadyUnderFaults(t *testing.T) {
@@ -106,6 +108,7 @@ func (r *run) storm(kills, outage bool) {
 		r.revive()
 		r.commit(r.author.pick())
 		r.argo.sync(r.author.declared())
+		r.weighStore()
 
 		// Drawn whether used or not, so that a seed gives the same commits at any speed.
 		roll, kind, span := r.random.IntN(100), faultKinds[r.random.IntN(len(faultKinds))], 2+r.random.IntN(7)
