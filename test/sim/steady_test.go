@@ -16,7 +16,9 @@ func TestTheInventoryReturnsToItsSizeAfterChurn(t *testing.T) {
 	w := Running(Dirs{"root": {anchor}})
 	u := w.Unwind
 	u.Rules.Safety.Grace, u.Rules.Safety.MaxApps = time.Minute, 1000
-	size := func() [3]int { return [3]int{len(u.Inventory.Entries), len(u.Inventory.Apps), len(u.Inventory.Removals)} }
+	size := func() [3]int {
+		return [3]int{len(u.Inventory.Entries), len(u.Inventory.Apps), len(u.Inventory.Removals)}
+	}
 	turn := func(d time.Duration) {
 		if random.IntN(3) > 0 {
 			w.Argo.SyncAll()
