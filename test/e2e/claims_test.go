@@ -30,8 +30,15 @@ func TestChangeBetweenPlanAndDeleteKeepsTheObject(t *testing.T) {
 			during(func() { change(w, cfg) })
 			run.Wait().Exits(done)
 			w.ExpectUntouched(cfg)
+			// The refusal can reach unwind before the watch shows why.
+			w.Once(done)
 			w.Status().Expect(verdict, cfg)
-			w.Report("history").ExpectOnly("deleted", shop)
+			w.Report("history").Expect("deleted", shop)
+			for _, item := range w.History().Items {
+				if string(item.UID) == string(w.Get(cfg).GetUID()) {
+					t.Errorf("history has the object that is still there: %+v", item)
+				}
+			}
 		})
 	}
 }
