@@ -310,6 +310,10 @@ func (j *oracle) approve(item model.Item) {
 
 // unfinished describes a removed object that is still there for no good reason.
 func (j *oracle) unfinished(items []model.Item) string {
+	// With the root Application gone, nothing updates a child that keeps making an object. Saying so is all that can be done.
+	if j.w.Cluster.Get(RootApp().Ref()) == nil && slices.ContainsFunc(items, func(item model.Item) bool { return item.Reason == model.ReasonRecreated }) {
+		return ""
+	}
 	for _, o := range j.w.Cluster.objects {
 		if k := j.objects[o.UID]; k == nil || !k.owed || len(j.declared[o.Ref]) > 0 || j.excused(o, 0) {
 			continue
