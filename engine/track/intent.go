@@ -24,10 +24,7 @@ func Targets(inventory *model.Inventory, step model.Step) []model.Instance {
 // entries that had no intent before.
 func Intend(inventory *model.Inventory, changes *model.Changes, step model.Step, now time.Time) (fresh []model.Ref) {
 	for _, target := range Targets(inventory, step) {
-		if changes.Entries[target.Ref] == nil {
-			changes.Entries[target.Ref] = inventory.Entries[target.Ref].Edit()
-		}
-		e := changes.Entries[target.Ref]
+		e := editEntry(inventory, changes, target.Ref)
 		if target.UID == step.UID {
 			e.Exit.Takes = step.Takes
 		}
@@ -45,4 +42,12 @@ func Intend(inventory *model.Inventory, changes *model.Changes, step model.Step,
 		}
 	}
 	return fresh
+}
+
+// editEntry gives a copy of an entry that is part of changes, or nil if there is none.
+func editEntry(inventory *model.Inventory, changes *model.Changes, ref model.Ref) *model.Entry {
+	if e := inventory.Entries[ref]; e != nil && changes.Entries[ref] == nil {
+		changes.Entries[ref] = e.Edit()
+	}
+	return changes.Entries[ref]
 }

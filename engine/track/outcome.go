@@ -20,16 +20,10 @@ func Backoff(first time.Duration, attempts int) time.Duration {
 // it. That an object is gone is not among it: only the watch says so. It reports
 // whether the step now has a failure on record, which says when to try again.
 func Record(inventory *model.Inventory, changes *model.Changes, result model.Result, intents []model.Ref, now time.Time) (backedOff bool) {
-	edit := func(ref model.Ref) *model.Entry {
-		if e := inventory.Entries[ref]; e != nil && changes.Entries[ref] == nil {
-			changes.Entries[ref] = e.Edit()
-		}
-		return changes.Entries[ref]
-	}
 	step, done := result.Step, result.Outcome == model.Done
 	if !done && result.Outcome != model.Failed {
 		for _, ref := range intents {
-			if e := edit(ref); e != nil {
+			if e := editEntry(inventory, changes, ref); e != nil {
 				e.Intent = nil
 			}
 		}
@@ -46,15 +40,15 @@ func Record(inventory *model.Inventory, changes *model.Changes, result model.Res
 	case done && step.Op == model.OpDetach:
 		event.Type, event.Detail = model.EventDetached, "took off "+strings.Join(step.Finalizers, ", ")
 		if ours {
-			exit := edit(step.Ref).Exit
+			exit := editEntry(inventory, changes, step.Ref).Exit
 			exit.Detaches++
 			// If a controller keeps putting it back, this must not become a race.
 			exit.Sticky, exit.Failure = false, &model.Failure{Reason: model.ReasonFinalizer, RetryAt: now.Add(Backoff(time.Second, exit.Detaches))}
 		}
 	case done && ours && current.Exit.Failure != nil && current.Exit.Failure.Reason != model.ReasonFinalizer:
-		edit(step.Ref).Exit.Failure = nil
+		editEntry(inventory, changes, step.Ref).Exit.Failure = nil
 	case ours && step.Op != model.OpRescue && failureReasons[result.Outcome] != "":
-		if backedOff = true; recordFailure(edit(step.Ref).Exit, result, now) {
+		if backedOff = true; recordFailure(editEntry(inventory, changes, step.Ref).Exit, result, now) {
 			event.Type, event.Detail = model.EventFailed, result.Message
 		}
 	}
