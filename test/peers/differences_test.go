@@ -48,6 +48,9 @@ var rows = []struct {
 	{"`Prune=false` when the app is removed", func(d difference) bool {
 		return d.item.Is("keep/protected") && d.AppRemoved && d.had("Prune=false")
 	}},
+	{"a dropped object with `Delete=false` is still there when its app is removed", func(d difference) bool {
+		return d.item.Is("keep/protected") && d.AppRemoved && d.had("Delete=false") && d.earlier != ""
+	}},
 	{"Helm's `keep` when the object is dropped", func(d difference) bool { return d.item.Is("keep/protected") && d.had(history.HelmKeep) }},
 	{"an option that is newer than Argo CD", func(d difference) bool {
 		appWide := slices.Contains(d.AppWide, "Prune=false") || slices.Contains(d.AppWide, "Delete=false") && d.AppRemoved
@@ -119,7 +122,7 @@ var rows = []struct {
 	}},
 	{"an object was deployed only because a pin was not applied yet", func(d difference) bool {
 		// No app is above an object that Git, with its pins, has never declared.
-		return len(d.Above) == 0 && d.item.Action == "" && d.inArgo.Unstructured != nil
+		return d.HiddenByPin && len(d.Above) == 0 && d.item.Action == "" && d.inArgo.Unstructured != nil
 	}},
 	{"an unreadable app", func(d difference) bool {
 		// What an app drops is not seen while one above it is unreadable.

@@ -94,15 +94,18 @@ type play struct {
 	overrides map[string]history.App
 	// refreshed has what each app was last compared with.
 	refreshed map[types.UID]string
+	// repeated counts the syncs that lost a race within Argo CD.
+	repeated int
 }
 
 func newPlay(t *testing.T, h history.History, shared *outages, total *tally) *play {
 	w := emptyWorld(t)
-	p := &play{world: w, history: h, outages: shared, total: total, judge: newJudge(h),
+	p := &play{world: w, history: h, outages: shared, total: total,
 		apps: newMirror(w, w.App("any"), w.AppSet("any")), workloads: newMirror(w, w.workloadKinds()...),
 		overrides: map[string]history.App{}, refreshed: map[types.UID]string{}}
 	p.argo = twin{w, argoSide, w.Unique("twin"), true, func(history.App) bool { return true }}
 	p.unwind = twin{w, unwindSide, w.NS, h.ArgoPrunes, func(app history.App) bool { return app.Finalizer && !h.ArgoPrunes }}
+	p.judge = newJudge(h, p.unwind.wasDeleted)
 	w.Apply(harness.Namespace(p.argo.namespace))
 	w.Config.Sources[0].Path, w.Config.Sources[0].Namespace = p.unwind.path(history.Root), w.NS
 	w.Config.Interval = "1h"
@@ -262,26 +265,12 @@ func (p *play) syncByHand(name string) {
 	}
 }
 
-// retryRacedSyncs makes up for a race in Argo CD. An automated sync can fail on a condition that its own comparison
-// has just cleared, and it is not tried again for that commit. Only one twin may lose that race.
-func (p *play) retryRacedSyncs(apps []live) {
-	for _, t := range []twin{p.argo, p.unwind} {
-		for _, app := range t.snapshot(apps) {
-			last := app.Status.OperationState
-			if app.Operation == nil && last.Operation.InitiatedBy.Automated && strings.HasPrefix(last.Message, "InvalidSpecError") && !app.has("InvalidSpecError") {
-				p.apps.patch(app.Object, `{"status":{"operationState":null}}`)
-				p.refresh(app)
-			}
-		}
-	}
-}
-
 // compare waits until the twins have settled with every difference explained. An
 // unexplained one may be unwind or Argo CD lagging, so it fails only if it lasts.
 func (p *play) compare() {
 	p.t.Helper()
 	for pause := 250 * time.Millisecond; ; pause *= 2 {
-		p.retryRacedSyncs(p.settleArgoCD())
+		p.repeatRacedSyncs(p.settleArgoCD())
 		report := p.settleUnwind()
 		// What unwind deleted can give Argo CD more to do.
 		apps := p.settleArgoCD()
@@ -304,8 +293,8 @@ func (p *play) compare() {
 
 // tally counts what the histories did.
 type tally struct {
-	mu                                         sync.Mutex
-	histories, failed, parted, steps, byUnwind int
+	mu                                                   sync.Mutex
+	histories, failed, parted, steps, byUnwind, repeated int
 	// gone counts what has left both twins, whoever deleted it.
 	gone     int
 	accepted map[string]int
@@ -318,6 +307,7 @@ func (t *tally) add(p *play) {
 	t.histories++
 	t.steps += len(p.commits)
 	t.byUnwind += deleted
+	t.repeated += p.repeated
 	t.gone += p.judge.gone
 	if p.t.Failed() {
 		t.failed++
@@ -331,8 +321,8 @@ func (t *tally) add(p *play) {
 }
 
 func (t *tally) String() string {
-	text := fmt.Sprintf("%d histories (%d failed, %d ended early), %d steps, %d objects gone from both twins, %d DELETEs by unwind",
-		t.histories, t.failed, t.parted, t.steps, t.gone, t.byUnwind)
+	text := fmt.Sprintf("%d histories (%d failed, %d ended early), %d steps, %d objects gone from both twins, %d DELETEs by unwind, %d syncs repeated",
+		t.histories, t.failed, t.parted, t.steps, t.gone, t.byUnwind, t.repeated)
 	for _, row := range slices.Sorted(maps.Keys(t.accepted)) {
 		text += fmt.Sprintf("\nRESULT %4d spared by unwind: %s", t.accepted[row], row)
 	}

@@ -20,6 +20,8 @@ import (
 // may be deleted; the history serves only to explain why unwind spared something.
 type judge struct {
 	history history.History
+	// wasDeleted asks the audit log whether anyone has deleted an object of this name from unwind's twin.
+	wasDeleted func(name string) bool
 	// argo and unwind are the twins after the last step.
 	argo, unwind snapshot
 	// lastInArgo is each object as Argo CD's twin last had it.
@@ -42,8 +44,8 @@ type verdict struct {
 	faults       []string
 }
 
-func newJudge(h history.History) *judge {
-	return &judge{history: h, lastInArgo: snapshot{}, everAccepted: map[acceptance]bool{}}
+func newJudge(h history.History, wasDeleted func(name string) bool) *judge {
+	return &judge{history: h, wasDeleted: wasDeleted, lastInArgo: snapshot{}, everAccepted: map[acceptance]bool{}}
 }
 
 // weigh judges the twins after so many steps.
@@ -56,12 +58,14 @@ func (j *judge) weigh(steps int, argo, unwind snapshot, report harness.Report) v
 		// Each sync makes its hooks again, and only Argo CD's twin syncs in order to prune.
 		isHook := kept.GetAnnotations()[hookAnnotation] != ""
 		switch {
-		case before.Unstructured == nil:
-			if !found && !isHook {
+		case before.Unstructured == nil && (found || isHook):
+		case !found && (before.Unstructured != nil || j.wasDeleted(name)):
+			v.faults = append(v.faults, fmt.Sprintf("WRONG: %s was deleted, and Argo CD kept it", name))
+		case !found:
+			// An app that lives for only a moment may deploy in just one twin, and leave something behind there.
+			if !j.history.PastOf(name, steps).AppRemoved {
 				v.faults = append(v.faults, fmt.Sprintf("MISSING: %s is only in Argo CD's twin", name))
 			}
-		case !found:
-			v.faults = append(v.faults, fmt.Sprintf("WRONG: %s was deleted, and Argo CD kept it", name))
 		case now.GetUID() != before.GetUID() && !isHook && j.argo.holds(name, kept) && !j.prunedByArgoCD(name, steps):
 			v.faults = append(v.faults, fmt.Sprintf("WRONG: %s was deleted and made again, and Argo CD kept it", name))
 		}

@@ -19,7 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
+	"unwind/test/controlplane"
 	"unwind/test/harness"
+	"unwind/test/peers/argocd"
 )
 
 const (
@@ -43,16 +45,19 @@ type appFields struct {
 	Status struct {
 		Conditions     []condition
 		Sync           struct{ Status string }
-		Resources      []struct{ RequiresDeletionConfirmation bool }
+		Resources      []resourceStatus
 		OperationState struct {
 			Phase, Message, StartedAt string
 			Operation                 struct {
 				InitiatedBy struct{ Automated bool }
-				Sync        struct{ Resources []struct{} }
+				Sync        struct {
+					Prune     bool
+					Resources []struct{}
+				}
 			}
 			SyncResult struct {
 				Revision  string
-				Resources []struct{ Kind, Namespace, Name, HookPhase string }
+				Resources []resourceResult
 			}
 		}
 	}
@@ -60,12 +65,31 @@ type appFields struct {
 
 type condition struct{ Type string }
 
+type resourceStatus struct {
+	Name                                                string
+	RequiresPruning, RequiresDeletionConfirmation, Hook bool
+}
+
+type resourceResult struct{ Kind, Namespace, Name, HookPhase string }
+
+func parseLive(o *unstructured.Unstructured) live {
+	parsed := live{Object: harness.Object{Unstructured: o}}
+	// What the API server has sent is well-formed.
+	data, _ := o.MarshalJSON()
+	_ = json.Unmarshal(data, &parsed.appFields)
+	return parsed
+}
+
 func (l live) terminating() bool { return l.GetDeletionTimestamp() != nil }
 func (l live) skipped() bool     { return l.GetAnnotations()[skipAnnotation] != "" }
 func (l live) isSet() bool       { return l.GetKind() == "ApplicationSet" }
 
 func (l live) has(conditionType string) bool {
 	return slices.Contains(l.Status.Conditions, condition{conditionType})
+}
+
+func (l live) lastSyncHad(name string) bool {
+	return slices.ContainsFunc(l.Status.OperationState.SyncResult.Resources, func(r resourceResult) bool { return r.Name == name })
 }
 
 // manager gives the name of the Application that tracks the object, or of the set that owns it.
@@ -98,6 +122,14 @@ func (t twin) readSnapshot(apps []live) snapshot {
 		}
 	}
 	return t.snapshot(apps, objects)
+}
+
+// wasDeleted reports whether unwind or Argo CD has ever deleted an object or app of this name from the twin.
+func (t twin) wasDeleted(name string) bool {
+	deletes := slices.Concat(t.w.accepted(t.w.User.Name, "delete", time.Time{}), t.w.accepted(argocd.User, "delete", time.Time{}))
+	return slices.ContainsFunc(deletes, func(r controlplane.Request) bool {
+		return r.Name == t.prefix()+name || r.Name == name && r.Namespace == t.namespace
+	})
 }
 
 // mirror follows a history's objects of some kinds. Polling them would cost
@@ -139,10 +171,7 @@ func (m *mirror) follow(ctx context.Context, resource dynamic.ResourceInterface,
 }
 
 func (m *mirror) note(o *unstructured.Unstructured, gone bool) {
-	app := live{Object: harness.Object{Unstructured: o}}
-	// What the API server has sent is well-formed.
-	data, _ := o.MarshalJSON()
-	_ = json.Unmarshal(data, &app.appFields)
+	app := parseLive(o)
 	version, _ := strconv.ParseUint(o.GetResourceVersion(), 10, 64)
 
 	m.mu.Lock()

@@ -199,6 +199,12 @@ func summary(o harness.Object) string {
 	if phase := o.Field("status.operationState.phase"); phase != "" {
 		text += fmt.Sprintf("; sync %s at %.7s: %.200s", phase, o.Field("status.operationState.syncResult.revision"), o.Field("status.operationState.message"))
 	}
+	app := parseLive(o.Unstructured)
+	for _, resource := range app.Status.Resources {
+		if resource.RequiresPruning {
+			text += fmt.Sprintf("\n%s requires pruning (the last sync had a task for it: %t)", resource.Name, app.lastSyncHad(resource.Name))
+		}
+	}
 	conditions, _, _ := unstructured.NestedSlice(o.Object, "status", "conditions")
 	for _, condition := range conditions {
 		if c, _ := condition.(map[string]any); c["status"] == nil || c["type"] == "ErrorOccurred" && c["status"] == "True" {

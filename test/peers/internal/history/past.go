@@ -6,6 +6,8 @@ import "slices"
 type Past struct {
 	// Declared means that Git declares it now, following the pins that Git has.
 	Declared bool
+	// HiddenByPin means that Git would at some time have declared it, but for a pin.
+	HiddenByPin bool
 	// Moved means that more than one app has declared it.
 	Moved bool
 	// Above has the app that last declared it and those above, as they last were.
@@ -31,15 +33,15 @@ type declaration struct {
 	above  []App
 }
 
-// declarations gives all that Git declares after so many steps.
-func (h History) declarations(steps int) map[string]declaration {
+// declarations gives all that Git declares after so many steps, with its pins or as if it had none.
+func (h History) declarations(steps int, withPins bool) map[string]declaration {
 	found := map[string]declaration{}
 	var visit func(app App, above []App, step int)
 	visit = func(app App, above []App, step int) {
 		found[app.Name] = declaration{option: app.Options, app: app, above: above}
 		above = append([]App{app}, above...)
 		// A set's list is in its manifest, wherever its parent is pinned.
-		if app.Pin > 0 {
+		if app.Pin > 0 && withPins {
 			step = app.Pin
 		} else if app.Set == nil || app.Set.Directories {
 			step = steps
@@ -59,8 +61,11 @@ func (h History) declarations(steps int) map[string]declaration {
 // PastOf gives the past of an object or app after so many steps.
 func (h History) PastOf(name string, steps int) (past Past) {
 	for step := 1; step <= steps; step++ {
-		all := h.declarations(step)
+		all := h.declarations(step, true)
 		own, declared := all[name]
+		if _, onBranch := h.declarations(step, false)[name]; onBranch && !declared {
+			past.HiddenByPin = true
+		}
 		if past.Declared = declared; declared {
 			past.Moved = past.Moved || len(past.Above) > 0 && past.Above[0].Name != own.above[0].Name
 			past.Above, past.App, past.IsApp = own.above, own.app, own.app.Name != ""

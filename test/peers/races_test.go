@@ -1,0 +1,68 @@
+//go:build peers
+
+package peers
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// repeatRacedSyncs makes up for two races within Argo CD, which only one twin may lose. Argo CD does not try
+// the same commit again after either. It is still Argo CD that decides what the repeated sync deletes.
+func (p *play) repeatRacedSyncs(apps []live) {
+	for _, t := range []twin{p.argo, p.unwind} {
+		objects := t.snapshot(apps, p.workloads.list()).standing()
+		for _, app := range t.snapshot(apps) {
+			if app.Operation != nil {
+				continue
+			}
+			if failedOnClearedCondition(app) {
+				p.t.Logf("repeating the sync of %s, which failed on a condition that was already cleared", app.GetName())
+				p.apps.patch(app.Object, `{"status":{"operationState":null}}`)
+			} else if missed := p.overlookedBySync(t, app, objects); missed != "" {
+				p.t.Logf("repeating the sync of %s, which had not seen %s yet", app.GetName(), missed)
+				last, _, _ := unstructured.NestedMap(app.Object.Object, "status", "operationState", "operation")
+				operation, _ := json.Marshal(last)
+				p.apps.patch(app.Object, fmt.Sprintf(`{"operation":%s,"status":{"operationState":null}}`, operation))
+			} else {
+				continue
+			}
+			p.repeated++
+			p.refresh(app)
+		}
+	}
+}
+
+// failedOnClearedCondition reports whether an automated sync failed on a condition that its own comparison had just cleared.
+func failedOnClearedCondition(app live) bool {
+	last := app.Status.OperationState
+	return last.Operation.InitiatedBy.Automated && strings.HasPrefix(last.Message, "InvalidSpecError") && !app.has("InvalidSpecError")
+}
+
+// overlookedBySync names an object that this step's sync did not prune only because Argo CD's cache of the cluster
+// did not have it yet. A whole sync has a task for each object that requires pruning, even for one that it spares.
+func (p *play) overlookedBySync(t twin, app live, objects snapshot) string {
+	last := app.Status.OperationState
+	prunesAll := last.Operation.Sync.Prune && len(last.Operation.Sync.Resources) == 0
+	if last.Phase != "Succeeded" || !prunesAll || last.SyncResult.Revision != p.commits[len(p.commits)-1] {
+		return ""
+	}
+	started, err := time.Parse(time.RFC3339, last.StartedAt)
+	must(p.t, err)
+	missed := slices.IndexFunc(app.Status.Resources, func(r resourceStatus) bool {
+		name := strings.TrimPrefix(r.Name, t.prefix())
+		o, stands := objects[name]
+		// An object that has moved may have had another app's tracking during the sync.
+		wasItsOwn := stands && !o.GetCreationTimestamp().After(started) && !p.history.PastOf(name, len(p.commits)).Moved
+		return r.RequiresPruning && !r.Hook && wasItsOwn && !app.lastSyncHad(r.Name)
+	})
+	if missed < 0 {
+		return ""
+	}
+	return app.Status.Resources[missed].Name
+}
