@@ -3,6 +3,7 @@
 package peers
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,11 +18,14 @@ import (
 
 // difference is an object that Argo CD deleted from its twin, and unwind spared.
 type difference struct {
+	name string
 	history.Past
 	state history.Step
 	// item is what unwind says of it, and twin what is live around it.
 	item harness.Item
 	twin snapshot
+	// orphans runs `unwind orphans`.
+	orphans func() harness.Report
 	// inArgo is the object as Argo CD's twin last had it.
 	inArgo live
 	// earlier is the row that explained it after the step before.
@@ -122,11 +126,15 @@ var rows = []struct {
 	}},
 	{"an object was deployed only because a pin was not applied yet", func(d difference) bool {
 		// No app is above an object that Git, with its pins, has never declared.
-		return d.HiddenByPin && len(d.Above) == 0 && d.item.Action == "" && d.inArgo.Unstructured != nil
+		return d.HiddenByPin && len(d.Above) == 0 && d.item.Action == "" && d.inArgo.Unstructured != nil && d.isOrphan()
 	}},
 	{"an unreadable app", func(d difference) bool {
 		// What an app drops is not seen while one above it is unreadable.
-		return d.item.Is("wait/unreadable") && len(d.state.Where(d.isBroken)) > 0 || d.item.Action == "" && d.anyAbove(d.isBroken)
+		unseen := d.item.Action == "" || d.item.Is("keep/claimed") && strings.Contains(d.item.Detail, "cannot be read now")
+		return d.item.Is("wait/unreadable") && len(d.state.Where(d.isBroken)) > 0 || unseen && d.anyAbove(d.isBroken)
+	}},
+	{"an object enters Git and leaves it again while unwind cannot read its app", func(d difference) bool {
+		return len(d.Above) > 0 && !d.Readable && !d.Declared && d.item.Action == "" && d.isOrphan()
 	}},
 }
 
@@ -148,6 +156,19 @@ func (d difference) had(option string) bool { return slices.Contains(d.Options, 
 
 func (d difference) anyAbove(holds func(history.App) bool) bool {
 	return slices.ContainsFunc(d.Above, holds)
+}
+
+// isOrphan reports whether a person can find the object, or a live Application that still manages it, among the orphans.
+func (d difference) isOrphan() bool {
+	orphans := d.orphans()
+	isListed := func(o live) bool {
+		item, _ := orphans.Find(o.Object)
+		return item.Is("hold/orphan")
+	}
+	object := d.twin[d.name]
+	return isListed(object) || slices.ContainsFunc(slices.Collect(maps.Values(d.twin)), func(app live) bool {
+		return app.GetName() == object.manager() && isListed(app)
+	})
 }
 
 func (d difference) waitsForArgoCD() bool {

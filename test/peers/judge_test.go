@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -20,8 +21,8 @@ import (
 // may be deleted; the history serves only to explain why unwind spared something.
 type judge struct {
 	history history.History
-	// wasDeleted asks the audit log whether anyone has deleted an object of this name from unwind's twin.
-	wasDeleted func(name string) bool
+	// twin is unwind's.
+	twin twin
 	// argo and unwind are the twins after the last step.
 	argo, unwind snapshot
 	// lastInArgo is each object as Argo CD's twin last had it.
@@ -44,8 +45,8 @@ type verdict struct {
 	faults       []string
 }
 
-func newJudge(h history.History, wasDeleted func(name string) bool) *judge {
-	return &judge{history: h, wasDeleted: wasDeleted, lastInArgo: snapshot{}, everAccepted: map[acceptance]bool{}}
+func newJudge(h history.History, unwind twin) *judge {
+	return &judge{history: h, twin: unwind, lastInArgo: snapshot{}, everAccepted: map[acceptance]bool{}}
 }
 
 // weigh judges the twins after so many steps.
@@ -59,7 +60,7 @@ func (j *judge) weigh(steps int, argo, unwind snapshot, report harness.Report) v
 		isHook := kept.GetAnnotations()[hookAnnotation] != ""
 		switch {
 		case before.Unstructured == nil && (found || isHook):
-		case !found && (before.Unstructured != nil || j.wasDeleted(name)):
+		case !found && (before.Unstructured != nil || j.twin.wasDeleted(name)):
 			v.faults = append(v.faults, fmt.Sprintf("WRONG: %s was deleted, and Argo CD kept it", name))
 		case !found:
 			// An app that lives for only a moment may deploy in just one twin, and leave something behind there.
@@ -70,11 +71,12 @@ func (j *judge) weigh(steps int, argo, unwind snapshot, report harness.Report) v
 			v.faults = append(v.faults, fmt.Sprintf("WRONG: %s was deleted and made again, and Argo CD kept it", name))
 		}
 	}
+	orphans := sync.OnceValue(func() harness.Report { return j.twin.w.Report("orphans") })
 	for _, name := range slices.Sorted(maps.Keys(inUnwind)) {
 		if _, found := inArgo[name]; found {
 			continue
 		}
-		d := difference{Past: j.history.PastOf(name, steps), twin: unwind, inArgo: j.lastInArgo[name], earlier: j.spared[name], state: v.step}
+		d := difference{name: name, Past: j.history.PastOf(name, steps), twin: unwind, orphans: orphans, inArgo: j.lastInArgo[name], earlier: j.spared[name], state: v.step}
 		// Argo CD's twin may be between two runs of a hook, or not have reached it yet.
 		if d.Declared && inUnwind[name].GetAnnotations()[hookAnnotation] != "" {
 			continue
@@ -108,7 +110,9 @@ func (j *judge) explainByOrder(d difference, report harness.Report, steps int) s
 		if !d.item.Is("delete/removed") || ahead.Is("delete/removed") || o.GetUID() != types.UID(ahead.UID) {
 			continue
 		}
-		first := difference{Past: j.history.PastOf(name, steps), state: d.state, item: ahead, twin: d.twin, inArgo: j.lastInArgo[name], earlier: j.spared[name], blocksOthers: true}
+		first := d
+		first.name, first.Past, first.item, first.blocksOthers = name, j.history.PastOf(name, steps), ahead, true
+		first.inArgo, first.earlier = j.lastInArgo[name], j.spared[name]
 		return cmp.Or(explain(first), d.earlier)
 	}
 	return ""

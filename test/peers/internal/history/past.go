@@ -8,6 +8,8 @@ type Past struct {
 	Declared bool
 	// HiddenByPin means that Git would at some time have declared it, but for a pin.
 	HiddenByPin bool
+	// Readable means that Git has at some time declared it while no file above it was broken.
+	Readable bool
 	// Moved means that more than one app has declared it.
 	Moved bool
 	// Above has the app that last declared it and those above, as they last were.
@@ -31,14 +33,16 @@ type declaration struct {
 	app    App
 	isHook bool
 	above  []App
+	// unreadable means that one of those apps has a broken file.
+	unreadable bool
 }
 
 // declarations gives all that Git declares after so many steps, with its pins or as if it had none.
 func (h History) declarations(steps int, withPins bool) map[string]declaration {
 	found := map[string]declaration{}
-	var visit func(app App, above []App, step int)
-	visit = func(app App, above []App, step int) {
-		found[app.Name] = declaration{option: app.Options, app: app, above: above}
+	var visit func(app App, above []App, step int, unreadable bool)
+	visit = func(app App, above []App, step int, unreadable bool) {
+		found[app.Name] = declaration{option: app.Options, app: app, above: above, unreadable: unreadable}
 		above = append([]App{app}, above...)
 		// A set's list is in its manifest, wherever its parent is pinned.
 		if app.Pin > 0 && withPins {
@@ -47,14 +51,15 @@ func (h History) declarations(steps int, withPins bool) map[string]declaration {
 			step = steps
 		}
 		state := h.Steps[step-1]
+		unreadable = unreadable || state.Folders[app.Folder].Broken
 		for _, o := range state.Objects(app) {
-			found[o.Name] = declaration{option: o.Option, isHook: o.Hook != "", above: above}
+			found[o.Name] = declaration{option: o.Option, isHook: o.Hook != "", above: above, unreadable: unreadable}
 		}
 		for _, child := range state.Children(app.Name) {
-			visit(child, above, step)
+			visit(child, above, step, unreadable)
 		}
 	}
-	visit(h.Steps[steps-1].Apps[Root], nil, steps)
+	visit(h.Steps[steps-1].Apps[Root], nil, steps, false)
 	return found
 }
 
@@ -68,6 +73,7 @@ func (h History) PastOf(name string, steps int) (past Past) {
 		}
 		if past.Declared = declared; declared {
 			past.Moved = past.Moved || len(past.Above) > 0 && past.Above[0].Name != own.above[0].Name
+			past.Readable = past.Readable || !own.unreadable
 			past.Above, past.App, past.IsApp = own.above, own.app, own.app.Name != ""
 			past.Options = append(past.Options, own.option)
 		}
