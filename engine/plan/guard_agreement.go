@@ -172,7 +172,7 @@ func (p *planner) objection(application *model.Object, app *model.AppRecord, dro
 		return lacks(inspectCommand, "is being synced; this ends when that operation has finished%s", argoSays(live.SyncMessage))
 	case !live.HasStatus() && !app.Reconciled:
 		return verdict{}
-	case live.CompareError != "" || live.SyncStatus != "Synced" && live.SyncStatus != "OutOfSync":
+	case !wasCompared(live):
 		return lacks(inspectCommand, "has not been compared with Git successfully; this ends when it has%s", argoSays(live.CompareError))
 	case listed.Wanted:
 		return lacks(refreshCommand, "still lists it as wanted; this ends when Argo CD has read the commit")
@@ -197,6 +197,11 @@ func (p *planner) objection(application *model.Object, app *model.AppRecord, dro
 	}
 	// Argo CD starts no sync that would only prune, so there is none to wait for.
 	return verdict{}
+}
+
+// wasCompared reports whether an Application's last comparison with Git succeeded.
+func wasCompared(live *model.LiveApp) bool {
+	return live.CompareError == "" && (live.SyncStatus == "Synced" || live.SyncStatus == "OutOfSync")
 }
 
 func (p *planner) isSilent(application *model.Object) bool {

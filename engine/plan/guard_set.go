@@ -113,12 +113,16 @@ func (p *planner) controllerBehind(n *node, application *model.Entry) verdict {
 	if live != nil && len(live.Detail.App.Cascade) > 0 && p.Live[set.Home].SetController.PolicyOf(set.Set).Deletes() {
 		p.warnOfCascade(n, set)
 	}
-	if p.Preview || retirement.Behind == "" {
-		return verdict{}
+	switch {
+	case p.Preview:
+	case retirement.Behind != "":
+		v := wait(model.ReasonArgoBehind, "%s", retirement.Behind)
+		v.next = "kubectl annotate " + set.Object.Args() + " argocd.argoproj.io/application-set-refresh=true"
+		return v
+	case live != nil && !live.Terminating():
+		return p.generatorBehind(set, application, live)
 	}
-	v := wait(model.ReasonArgoBehind, "%s", retirement.Behind)
-	v.next = "kubectl annotate " + set.Object.Args() + " argocd.argoproj.io/application-set-refresh=true"
-	return v
+	return verdict{}
 }
 
 // warnOfCascade says that no wait or hold can be relied on.

@@ -128,6 +128,7 @@ type memo struct {
 	progress    map[progressQuestion]progress
 	listings    map[*model.Object]map[model.Ref]model.AppResource
 	windows     map[windowQuestion]verdict
+	generators  map[generatorQuestion]verdict
 	projects    map[projectKey]projectAnswer
 	mandates    map[*model.AppSpec]mandate
 	exclusions  map[exclusionQuestion]bool

@@ -120,6 +120,34 @@ func TestSetThatKeepsItsAppsLeavesGit(t *testing.T) {
 	}
 }
 
+// The set's controller notices the outage only at its next poll, so until then the set reports no error.
+func TestCreateOnlySetWaitsThroughARepoServerOutage(t *testing.T) {
+	p := newPlatform(t)
+	p.set = p.set.Annotated("unwind.dev/prune", "true").Set("spec.syncPolicy.applicationsSync", "create-only")
+	settings := p.ConfigMap("shop-settings")
+	p.addService("shop", settings)
+	p.addService("stays", p.ConfigMap("stays"))
+	p.start()
+	d := p.startUnwind()
+
+	restart := p.stopRepoServer()
+	p.Repo.Remove("svc/shop")
+	p.Commit()
+	d.Await("the app has left the set", func(r harness.Report) bool {
+		item, _ := r.Find(settings)
+		return item.Is("wait/argocd-behind") || item.Is("deleted")
+	})
+	d.AwaitReconcile().Expect("wait/argocd-behind", p.app("shop"), settings).Says("may not have read the commit")
+	p.ExpectNoDeletes()
+
+	restart()
+	p.Eventually("Argo CD has reached the repo-server again", func() bool {
+		p.awaitArgoCD()
+		return p.Get(p.app("stays")).Field("status.sync.revision") == p.Repo.Head()
+	})
+	p.finish(d, p.app("shop"), settings)
+}
+
 func TestUnsignedCommitWaits(t *testing.T) {
 	w := newWorld(t, false)
 	project := w.Project(w.Unique("shop"))

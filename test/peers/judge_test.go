@@ -14,6 +14,7 @@ import (
 
 	"unwind/engine/model"
 	"unwind/test/harness"
+	"unwind/test/peers/argocd"
 	"unwind/test/peers/internal/history"
 )
 
@@ -60,7 +61,8 @@ func (j *judge) weigh(steps int, argo, unwind snapshot, report harness.Report) v
 		isHook := kept.GetAnnotations()[hookAnnotation] != ""
 		switch {
 		case before.Unstructured == nil && (found || isHook):
-		case !found && (before.Unstructured != nil || j.twin.wasDeleted(name)):
+		case !found && j.prunedByArgoCD(name, steps):
+		case !found && (before.Unstructured != nil || j.twin.deletedBy(j.twin.w.User.Name, name) || j.twin.deletedBy(argocd.User, name)):
 			v.faults = append(v.faults, fmt.Sprintf("WRONG: %s was deleted, and Argo CD kept it", name))
 		case !found:
 			// An app that lives for only a moment may deploy in just one twin, and leave something behind there.
@@ -118,10 +120,10 @@ func (j *judge) explainByOrder(d difference, report harness.Report, steps int) s
 	return ""
 }
 
-// prunedByArgoCD reports whether Argo CD itself may have deleted and made again an
-// object of unwind's twin: where it prunes for both, a move is a race between two apps.
+// prunedByArgoCD reports whether Argo CD, and not unwind, has deleted an object
+// from unwind's twin: where it prunes for both, a move is a race between two apps.
 func (j *judge) prunedByArgoCD(name string, steps int) bool {
-	return j.history.ArgoPrunes && j.history.PastOf(name, steps).Moved
+	return j.history.ArgoPrunes && j.history.PastOf(name, steps).Moved && j.twin.deletedBy(argocd.User, name) && !j.twin.deletedBy(j.twin.w.User.Name, name)
 }
 
 func (s snapshot) holds(name string, o live) bool {

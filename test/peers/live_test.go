@@ -21,7 +21,6 @@ import (
 
 	"unwind/test/controlplane"
 	"unwind/test/harness"
-	"unwind/test/peers/argocd"
 )
 
 const (
@@ -124,10 +123,9 @@ func (t twin) readSnapshot(apps []live) snapshot {
 	return t.snapshot(apps, objects)
 }
 
-// wasDeleted reports whether unwind or Argo CD has ever deleted an object or app of this name from the twin.
-func (t twin) wasDeleted(name string) bool {
-	deletes := slices.Concat(t.w.accepted(t.w.User.Name, "delete", time.Time{}), t.w.accepted(argocd.User, "delete", time.Time{}))
-	return slices.ContainsFunc(deletes, func(r controlplane.Request) bool {
+// deletedBy reports whether a user has ever deleted an object or app of this name from the twin.
+func (t twin) deletedBy(user, name string) bool {
+	return slices.ContainsFunc(t.w.accepted(user, "delete", time.Time{}), func(r controlplane.Request) bool {
 		return r.Name == t.prefix()+name || r.Name == name && r.Namespace == t.namespace
 	})
 }

@@ -16,6 +16,8 @@ type ArgoCD struct {
 
 	git     *Git
 	cluster *Cluster
+	// reached has each commit that was the newest at a time when the repo-server read Git.
+	reached []*commit
 }
 
 // Troubles are what keeps Argo CD from doing its work, while unwind can do its own.
@@ -42,6 +44,9 @@ func (a *ArgoCD) render(t target) ([]Manifest, bool) {
 	manifests, ok := t.at.read(t.spec.Path)
 	if !ok || a.git.Down || a.RepoServerDown {
 		return nil, false
+	}
+	if len(a.reached) == 0 || a.reached[len(a.reached)-1] != a.git.head {
+		a.reached = append(a.reached, a.git.head)
 	}
 	hidden := func(m Manifest) bool { return m.OnlyOn != "" && m.OnlyOn != a.cluster.Version }
 	if slices.ContainsFunc(manifests, hidden) {

@@ -95,6 +95,11 @@ func Set(name string) Manifest {
 	return set
 }
 
+// CreateOnlySet is a Set that unwind can evaluate and is to prune, and whose controller deletes no Application.
+func CreateOnlySet(name string) Manifest {
+	return Set(name).Annotated(pruneMark, "true").Spec(func(s *AppSpec) { s.generator, s.policy = directoryGenerator, "create-only" })
+}
+
 // In sets the namespace.
 func (m Manifest) In(namespace string) Manifest { m.Namespace = namespace; return m }
 

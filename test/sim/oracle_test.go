@@ -31,6 +31,8 @@ type oracle struct {
 	sets      map[string]Manifest
 	lastRead  map[string]*commit
 	confirmed map[string]bool
+	// reachedBefore has how many commits Argo CD had reached when each app was last seen to be generated.
+	reachedBefore map[string]int
 	// proofless means that something has happened that can leave orphans.
 	proofless bool
 }
@@ -86,7 +88,7 @@ func newOracle(w *World) *oracle {
 	return &oracle{
 		w: w, past: map[model.Ref]*past{}, objects: map[model.UID]*knowledge{},
 		tainted: map[model.Ref]bool{}, protective: map[model.Ref]bool{},
-		sets: map[string]Manifest{}, lastRead: map[string]*commit{}, confirmed: map[string]bool{},
+		sets: map[string]Manifest{}, lastRead: map[string]*commit{}, confirmed: map[string]bool{}, reachedBefore: map[string]int{},
 	}
 }
 

@@ -12,6 +12,7 @@ func (j *oracle) generated(set Manifest) []Manifest {
 	j.sets[set.Name], j.lastRead[set.Name] = set, j.w.Git.head
 	applications := generatedBy(set, j.w.Git.head)
 	for _, m := range applications {
+		j.reachedBefore[m.Name] = len(j.w.Argo.reached)
 		// An app that is back, and has no Application yet, must be confirmed anew. Until then it can leave orphans.
 		j.proofless = j.proofless || j.confirmed[m.Name] && !j.w.Cluster.owns(set, j.w.Cluster.Get(m.Ref()))
 	}
@@ -102,6 +103,8 @@ func (j *oracle) whyItsSetMakesItWait(o *Object) string {
 		return "the live set still generates " + d.app
 	case set.App.deletesApps() && d.now.App.deletesApps():
 		return "the set's controller may delete " + d.app + ", and has not"
+	case d.then.App.generator == directoryGenerator && d.now.App.generator == directoryGenerator && !slices.ContainsFunc(j.w.Argo.reached[j.reachedBefore[d.app]:], func(at *commit) bool { return !generates(d.now, at, d.app) }):
+		return "Argo CD has not been able to read a commit without " + d.app
 	}
 	return ""
 }
