@@ -135,7 +135,8 @@ func TestCreateOnlySetWaitsThroughARepoServerOutage(t *testing.T) {
 	p.Commit()
 	d.Await("the app has left the set", func(r harness.Report) bool {
 		item, _ := r.Find(settings)
-		return item.Is("wait/argocd-behind") || item.Is("deleted")
+		_, exists := p.Find(settings)
+		return item.Is("wait/argocd-behind") || !exists
 	})
 	d.AwaitReconcile().Expect("wait/argocd-behind", p.app("shop"), settings).Says("may not have read the commit")
 	p.ExpectNoDeletes()

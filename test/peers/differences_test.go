@@ -28,8 +28,9 @@ type difference struct {
 	orphans func() harness.Report
 	// inArgo is the object as Argo CD's twin last had it.
 	inArgo live
-	// earlier is the row that explained it after the step before.
-	earlier string
+	// earlier is the row that explained it after the step before, and wasProtected means that unwind kept it as protected then.
+	earlier      string
+	wasProtected bool
 	// blocksOthers means that it is asked about only because others wait behind it.
 	blocksOthers bool
 }
@@ -50,7 +51,7 @@ var rows = []struct {
 }{
 	{"a renamed app, a moved object", func(d difference) bool { return d.Moved && d.Declared }},
 	{"`Prune=false` when the app is removed", func(d difference) bool {
-		return d.item.Is("keep/protected") && d.AppRemoved && d.had("Prune=false")
+		return d.item.Is("keep/protected") && d.wentInCascade() && d.had("Prune=false")
 	}},
 	{"a dropped object with `Delete=false` is still there when its app is removed", func(d difference) bool {
 		return d.item.Is("keep/protected") && d.AppRemoved && d.had("Delete=false") && d.earlier != ""
@@ -63,7 +64,7 @@ var rows = []struct {
 	}},
 	{"an option that is only in Git", func(d difference) bool {
 		onlyInGit := func(option string) bool {
-			return d.had(option) && d.inArgo.Unstructured != nil && d.inArgo.GetAnnotations()["argocd.argoproj.io/sync-options"] != option
+			return d.had(option) && !d.inArgo.hasOption(option)
 		}
 		return d.item.Is("keep/protected") && (onlyInGit("Prune=false") || d.AppRemoved && onlyInGit("Delete=false"))
 	}},
@@ -106,6 +107,9 @@ var rows = []struct {
 		asked := askedApplication.FindStringSubmatch(d.item.Detail)
 		return (d.item.Is("wait/argocd-behind") || d.item.Is("wait/sync-window")) && asked != nil && d.isHindered(history.App{Name: asked[1]})
 	}},
+	{"an app leaves a set that deletes no app, and no Application can be compared", func(d difference) bool {
+		return d.item.Is("wait/argocd-behind") && strings.Contains(d.item.Detail, "may not have read the commit") && len(d.state.Where(d.canBeCompared)) == 0
+	}},
 	{"a moved object changes hands after it left Git", func(d difference) bool {
 		return d.Moved && d.item.Is("keep/claimed") && strings.Contains(d.item.Detail, "has marked it as its own")
 	}},
@@ -145,14 +149,27 @@ func explain(d difference) string {
 			return r.row
 		}
 	}
-	// What unwind spared for one reason can come back to Git, or meet the next hindrance.
-	if d.Declared || d.waitsForArgoCD() && d.anyAbove(d.isHindered) {
+	// What unwind spared for one reason can come back to Git, stay protected whatever becomes of its app, or meet the next hindrance.
+	if d.Declared || d.wasProtected && d.item.Is("keep/protected") || d.waitsForArgoCD() && d.anyAbove(d.isHindered) {
 		return d.earlier
 	}
 	return ""
 }
 
-func (d difference) had(option string) bool { return slices.Contains(d.Options, option) }
+// had reports whether Git gives the object an option, or unwind's twin still has one that Git has taken off.
+func (d difference) had(option string) bool {
+	return slices.Contains(d.Options, option) || d.twin[d.name].hasOption(option)
+}
+
+// wentInCascade reports whether Git has removed the object's app, or the one whose tracking it last had in Argo CD's twin.
+func (d difference) wentInCascade() bool {
+	if d.AppRemoved || !d.Moved || d.inArgo.Unstructured == nil {
+		return d.AppRemoved
+	}
+	_, former, _ := strings.Cut(d.inArgo.manager(), "-"+argoSide+"-")
+	_, declared := d.state.Apps[former]
+	return !declared
+}
 
 func (d difference) anyAbove(holds func(history.App) bool) bool {
 	return slices.ContainsFunc(d.Above, holds)
@@ -183,6 +200,14 @@ func (d difference) hasWindows() bool {
 func (d difference) isHindered(app history.App) bool {
 	_, declared := d.state.Apps[app.Name]
 	return declared && !d.state.Unhindered(app.Name)
+}
+
+// canBeCompared reports whether Argo CD is sure to compare an app with the newest commit.
+func (d difference) canBeCompared(app history.App) bool {
+	application, exists := d.twin[app.Name]
+	project := d.state.Projects[app.Project]
+	return exists && app.Set == nil && !application.skipped() && application.Field("spec.source.targetRevision") == "" &&
+		!d.state.RepoServerDown && !d.isBroken(app) && !project.ForbidsNamespace && !project.NeedsSignature
 }
 
 func (d difference) isBroken(app history.App) bool { return d.state.Folders[app.Folder].Broken }

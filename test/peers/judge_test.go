@@ -28,6 +28,8 @@ type judge struct {
 	argo, unwind snapshot
 	// lastInArgo is each object as Argo CD's twin last had it.
 	lastInArgo snapshot
+	// report is what unwind said after the last step.
+	report harness.Report
 	// spared has the row that explains each difference that the last step left.
 	spared       map[string]string
 	everAccepted map[acceptance]bool
@@ -42,6 +44,7 @@ type verdict struct {
 	steps        int
 	step         history.Step
 	argo, unwind snapshot
+	report       harness.Report
 	spared       map[string]string
 	faults       []string
 }
@@ -52,7 +55,7 @@ func newJudge(h history.History, unwind twin) *judge {
 
 // weigh judges the twins after so many steps.
 func (j *judge) weigh(steps int, argo, unwind snapshot, report harness.Report) verdict {
-	v := verdict{steps: steps, step: j.history.Steps[steps-1], argo: argo, unwind: unwind, spared: map[string]string{}}
+	v := verdict{steps: steps, step: j.history.Steps[steps-1], argo: argo, unwind: unwind, report: report, spared: map[string]string{}}
 	inArgo, inUnwind := argo.standing(), unwind.standing()
 	for _, name := range slices.Sorted(maps.Keys(inArgo)) {
 		kept, before := inArgo[name], j.unwind.standing()[name]
@@ -88,6 +91,8 @@ func (j *judge) weigh(steps int, argo, unwind snapshot, report harness.Report) v
 			continue
 		}
 		d.item, _ = report.Find(inUnwind[name].Object)
+		itemBefore, _ := j.report.Find(inUnwind[name].Object)
+		d.wasProtected = itemBefore.Is("keep/protected")
 		if row := cmp.Or(explain(d), j.explainByOrder(d, report, steps)); row != "" {
 			v.spared[name] = row
 		} else {
@@ -114,7 +119,7 @@ func (j *judge) explainByOrder(d difference, report harness.Report, steps int) s
 		}
 		first := d
 		first.name, first.Past, first.item, first.blocksOthers = name, j.history.PastOf(name, steps), ahead, true
-		first.inArgo, first.earlier = j.lastInArgo[name], j.spared[name]
+		first.inArgo, first.earlier, first.wasProtected = j.lastInArgo[name], j.spared[name], false
 		return cmp.Or(explain(first), d.earlier)
 	}
 	return ""
@@ -139,7 +144,7 @@ func (j *judge) accept(v verdict) {
 			j.gone++
 		}
 	}
-	j.argo, j.unwind, j.spared = v.argo, v.unwind, v.spared
+	j.argo, j.unwind, j.report, j.spared = v.argo, v.unwind, v.report, v.spared
 	maps.Copy(j.lastInArgo, v.argo)
 	for name, row := range v.spared {
 		j.everAccepted[acceptance{name, row}] = true

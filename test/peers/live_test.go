@@ -21,6 +21,7 @@ import (
 
 	"unwind/test/controlplane"
 	"unwind/test/harness"
+	"unwind/test/peers/internal/history"
 )
 
 const (
@@ -85,6 +86,15 @@ func (l live) isSet() bool       { return l.GetKind() == "ApplicationSet" }
 
 func (l live) has(conditionType string) bool {
 	return slices.Contains(l.Status.Conditions, condition{conditionType})
+}
+
+// hasOption reports whether the object exists, and is annotated with an option of history.Object.
+func (l live) hasOption(option string) bool {
+	key := "argocd.argoproj.io/sync-options"
+	if option == history.HelmKeep {
+		key = "helm.sh/resource-policy"
+	}
+	return l.Unstructured != nil && l.GetAnnotations()[key] == option
 }
 
 func (l live) lastSyncHad(name string) bool {

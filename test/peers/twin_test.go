@@ -132,6 +132,8 @@ func (t twin) set(app history.App, members []history.App) harness.Object {
 	spec, _ := json.Marshal(t.application(template, nil).Object["spec"])
 	manifest := t.w.AppSet(t.prefix()+app.Name).Labelled(historyLabel, t.w.ID).Set("spec",
 		"{generators: [%s], template: {metadata: {name: %q, labels: {%s: %s}}, spec: %s}}", generator, t.prefix()+member, historyLabel, t.w.ID, spec)
+	// The set's controller would otherwise take a confirmation off its apps, in a race with whoever is to read it.
+	manifest = manifest.Set("spec.preservedFields.annotations", "[%s]", approvedAnnotation)
 
 	if set.Guarded && t.side == argoSide {
 		return manifest

@@ -18,7 +18,7 @@ type Past struct {
 	AppRemoved bool
 	// AppEmptied means that one of those has at some time declared nothing but hooks.
 	AppEmptied bool
-	// Options has each option that it has had, of its own or from above.
+	// Options has each option that it has had, of its own or from above, except one of its own that Git was seen to take off.
 	Options []string
 	// AppWide has those of Options that came from an app's syncOptions.
 	AppWide []string
@@ -65,6 +65,7 @@ func (h History) declarations(steps int, withPins bool) map[string]declaration {
 
 // PastOf gives the past of an object or app after so many steps.
 func (h History) PastOf(name string, steps int) (past Past) {
+	var ownOptions []string
 	for step := 1; step <= steps; step++ {
 		all := h.declarations(step, true)
 		own, declared := all[name]
@@ -75,7 +76,10 @@ func (h History) PastOf(name string, steps int) (past Past) {
 			past.Moved = past.Moved || len(past.Above) > 0 && past.Above[0].Name != own.above[0].Name
 			past.Readable = past.Readable || !own.unreadable
 			past.Above, past.App, past.IsApp = own.above, own.app, own.app.Name != ""
-			past.Options = append(past.Options, own.option)
+			if !own.unreadable && !past.Moved {
+				ownOptions = nil
+			}
+			ownOptions = append(ownOptions, own.option)
 		}
 		for i, app := range past.Above {
 			if i == 0 {
@@ -90,7 +94,7 @@ func (h History) PastOf(name string, steps int) (past Past) {
 			past.Options = append(past.Options, app.Options)
 		}
 	}
-	past.Options = append(past.Options, past.AppWide...)
+	past.Options = slices.Concat(past.Options, ownOptions, past.AppWide)
 	return past
 }
 
