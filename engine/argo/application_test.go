@@ -153,6 +153,25 @@ func TestOnlyAWholeSuccessfulSyncCounts(t *testing.T) {
 	}
 }
 
+func TestWhatTheLastSyncOverlooked(t *testing.T) {
+	const (
+		dropped, other = "{kind: Secret, namespace: shop, name: old}", "{kind: Secret, namespace: elsewhere, name: old}"
+		onlyOutOfSync  = "operation: {sync: {syncOptions: [ApplyOutOfSyncOnly=true]}}"
+	)
+	for state, want := range map[string]bool{
+		"phase: Succeeded, syncResult: {resources: [" + other + "]}":                                                   true,
+		"phase: Succeeded, syncResult: {resources: [" + other + ", " + dropped + "]}":                                  false,
+		"phase: Succeeded, syncResult: {}, " + onlyOutOfSync:                                                           true,
+		"phase: Succeeded, syncResult: {}":                                                                             false,
+		"phase: Failed, syncResult: {resources: [" + other + "]}":                                                      false,
+		"phase: Succeeded, syncResult: {resources: [" + other + "]}, operation: {sync: {resources: [{kind: Secret}]}}": false,
+	} {
+		app := ParseLiveApp(fromYAML(t, "spec: {source: {repoURL: r}, destination: {name: c}}\nstatus: {sync: {status: OutOfSync}, operationState: {"+state+"}, "+
+			"resources: [{kind: Secret, namespace: shop, name: old, status: OutOfSync, requiresPruning: true}]}"))
+		assertSame(t, state, app.Resources[0].Overlooked, want)
+	}
+}
+
 func TestAnInvalidLiveAppKeepsItsProtections(t *testing.T) {
 	app := ParseLiveApp(fromYAML(t, "spec: {project: 7, syncPolicy: {syncOptions: [Delete=false]}}"))
 	assertSame(t, "invalid", app.Invalid, "spec.project must be a string (quote it), not a number")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unique"
 
@@ -51,13 +52,18 @@ type applicationStatus struct {
 		Operation struct {
 			InitiatedBy *initiator `json:"initiatedBy"`
 			Sync        struct {
-				DryRun bool `json:"dryRun"`
+				DryRun      bool     `json:"dryRun"`
+				SyncOptions []string `json:"syncOptions"`
 				// Manifests are set by `argocd app sync --local`. They may hold Secrets, so they are only counted.
 				Manifests []ignored  `json:"manifests"`
 				Resources []struct{} `json:"resources"`
 			} `json:"sync"`
 		} `json:"operation"`
-		SyncResult *syncRecord `json:"syncResult"`
+		SyncResult *struct {
+			syncRecord
+			// Resources has a line for each task of the sync, also for what it was told not to prune.
+			Resources []syncTask `json:"resources"`
+		} `json:"syncResult"`
 	} `json:"operationState"`
 }
 
@@ -70,6 +76,13 @@ type syncRecord struct {
 	Revisions   []string   `json:"revisions"`
 	InitiatedBy *initiator `json:"initiatedBy"`
 	recordedSources
+}
+
+type syncTask struct {
+	Group     string `json:"group"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
 }
 
 // ignored is a JSON value of any type.
@@ -111,6 +124,7 @@ func ParseLiveApp(json []byte) *model.LiveApp {
 		Plugin:          status.SourceType == "Plugin" || slices.Contains(status.SourceTypes, "Plugin"),
 		Syncing:         doc.Operation != nil || status.operationRuns(),
 		ComparedSources: status.Sync.ComparedTo.list(),
+		SyncListsTasks:  status.syncListsTasks(),
 		CompareError:    status.compareError(),
 		Finalizers:      SortFinalizers(doc.Metadata.Finalizers),
 	}
@@ -178,7 +192,7 @@ func (s *applicationStatus) resources(compared bool) []model.AppResource {
 	if len(s.Resources) == 0 {
 		return nil
 	}
-	resources := make([]model.AppResource, len(s.Resources))
+	resources, tasks := make([]model.AppResource, len(s.Resources)), sync.OnceValue(s.tasksOfLastSync)
 	for i, r := range s.Resources {
 		kind := model.GroupKind{Group: intern(r.Group), Kind: intern(r.Kind)}.Canonical()
 		// After a failed comparison requiresPruning means nothing, so all that is listed may be wanted.
@@ -187,20 +201,41 @@ func (s *applicationStatus) resources(compared bool) []model.AppResource {
 		resources[i] = model.AppResource{
 			Ref:    model.Ref{GroupKind: kind, Namespace: intern(r.Namespace), Name: r.Name},
 			Wanted: wanted, Prunable: prunable, Health: intern(r.Health.Status), OutOfSync: wanted && r.Status != "" && r.Status != "Synced",
+			Overlooked: prunable && s.syncListsTasks() && !tasks()[syncTask{r.Group, r.Kind, r.Namespace, r.Name}],
 		}
 	}
 	return resources
 }
 
+// syncListsTasks reports whether the last operation is a successful whole sync, and says what it considered.
+func (s *applicationStatus) syncListsTasks() bool {
+	op := &s.OperationState
+	// Only with this option can a sync have had no task at all.
+	return s.lastOperationSyncedAll() && op.SyncResult != nil &&
+		(len(op.SyncResult.Resources) > 0 || slices.Contains(op.Operation.Sync.SyncOptions, "ApplyOutOfSyncOnly=true"))
+}
+
+func (s *applicationStatus) tasksOfLastSync() map[syncTask]bool {
+	tasks := map[syncTask]bool{}
+	for _, task := range s.OperationState.SyncResult.Resources {
+		tasks[task] = true
+	}
+	return tasks
+}
+
+func (s *applicationStatus) lastOperationSyncedAll() bool {
+	op := &s.OperationState
+	return op.Phase == "Succeeded" && !op.Operation.Sync.DryRun && len(op.Operation.Sync.Resources) == 0
+}
+
 func (s *applicationStatus) lastSync() *syncRecord {
 	op := &s.OperationState
-	whole := !op.Operation.Sync.DryRun && len(op.Operation.Sync.Resources) == 0
 	switch {
-	case op.Phase == "Succeeded" && whole && len(op.Operation.Sync.Manifests) > 0:
+	case s.lastOperationSyncedAll() && len(op.Operation.Sync.Manifests) > 0:
 		return nil // It is on record with a revision, but applied someone's own files.
-	case op.Phase == "Succeeded" && whole && op.SyncResult != nil:
+	case s.lastOperationSyncedAll() && op.SyncResult != nil:
 		op.SyncResult.InitiatedBy = op.Operation.InitiatedBy
-		return op.SyncResult
+		return &op.SyncResult.syncRecord
 	case len(s.History) > 0:
 		return &s.History[len(s.History)-1]
 	}

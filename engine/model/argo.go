@@ -53,6 +53,8 @@ type LiveApp struct {
 	SyncedSources []Source
 	// SyncedByHand means that a person started that sync.
 	SyncedByHand bool
+	// SyncListsTasks means that the status says which objects that sync considered. See AppResource.Overlooked.
+	SyncListsTasks bool
 	// SyncMessage is what the last operation reports, unless it succeeded.
 	SyncMessage string
 	// Errors are the messages of its error conditions.
@@ -92,6 +94,8 @@ type AppResource struct {
 	Wanted bool
 	// Prunable marks what requires pruning, is no hook, and was compared.
 	Prunable bool
+	// Overlooked marks what is prunable now, although the last sync succeeded without considering it.
+	Overlooked bool
 	// Health is empty unless Argo CD keeps it in the Application, as version 2 does by default.
 	Health string
 	// OutOfSync marks what is wanted and has any status but Synced.

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -169,6 +170,15 @@ func TestEvidenceOfAgreement(t *testing.T) {
 			byHand(w, reported)
 		}
 	}
+	overlooked := func(automated, selfHeal bool, synced func(world) string) func(world) {
+		return func(w world) {
+			w.app.Spec.Automated, w.app.Spec.SelfHeal, w.app.Synced, w.app.SyncListsTasks = automated, selfHeal, []string{synced(w)}, true
+			for i := range w.app.Resources {
+				w.app.Resources[i].Overlooked = w.app.Resources[i].Prunable
+			}
+		}
+	}
+	atRemoval, atHead := func(w world) string { return w.removal }, func(w world) string { return w.after }
 	failingSearch := func(w world) { w.in.Contains = func(model.Repo, string, string) bool { return false } }
 	for name, c := range map[string]struct {
 		change func(world)
@@ -193,9 +203,22 @@ func TestEvidenceOfAgreement(t *testing.T) {
 			w.in.Live[sim.ClusterID].Installation, w.app.ReconciledAt = hourly{}, w.in.Now.Add(-2*time.Hour)
 		}, ""},
 
-		"by hand, before the removal":   {func(w world) { byHand(w, w.before) }, "by hand"},
-		"by hand, at the removal":       {func(w world) { byHand(w, w.removal) }, ""},
-		"by hand, and the search fails": {func(w world) { byHand(w, w.before); failingSearch(w) }, "by hand"},
+		"by hand, before the removal":                        {func(w world) { byHand(w, w.before) }, "by hand"},
+		"by hand, at the removal":                            {func(w world) { byHand(w, w.removal) }, ""},
+		"by hand, and the search fails":                      {func(w world) { byHand(w, w.before); failingSearch(w) }, "by hand"},
+		"by hand, and the sync overlooked it":                {overlooked(false, false, atRemoval), "did not see it during its last sync"},
+		"the one automated sync overlooked it":               {overlooked(true, false, atHead), "did not see it during its last sync"},
+		"an automated sync of an older commit overlooked it": {overlooked(true, false, atRemoval), ""},
+		"a sync overlooked it, and self-heal would not":      {overlooked(true, true, atHead), ""},
+		"an automated sync with other values overlooked it": {func(w world) {
+			overlooked(true, false, atHead)(w)
+			w.app.SyncedSources = source(w.T, w.app.Spec.Sources[0], `{"helm":{"valuesObject":{"extra":true}}}`)
+		}, ""},
+		"by hand, and the sync saw it": {func(w world) { byHand(w, w.removal); w.app.SyncListsTasks = true }, ""},
+		"by hand, and not even a comparison has seen it": {func(w world) {
+			byHand(w, w.removal)
+			w.app.SyncListsTasks, w.app.Resources = true, slices.DeleteFunc(w.app.Resources, func(r model.AppResource) bool { return r.Prunable })
+		}, "did not see it during its last sync"},
 		"recurse: false":                {recorded(`{"directory":{"recurse":false}}`, `{}`), ""},
 		"an empty helm block":           {recorded(`{"helm":{"valuesObject":{}}}`, `{}`), ""},
 		"an added jsonnet block":        {recorded(`{"directory":{"recurse":true}}`, `{"directory":{"recurse":true,"jsonnet":{}}}`), ""},

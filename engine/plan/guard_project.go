@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"unwind/engine/model"
 )
 
@@ -62,10 +64,11 @@ func (p *planner) withinProject(n *node) verdict {
 	if p.Preview || n.removal.Adopted() || n.app.Set != nil || p.appliesItself(n.app) {
 		return verdict{}
 	}
-	ref, spec := n.app.Object, &n.app.Spec
+	ref, spec, name := n.app.Object, &n.app.Spec, n.app.Name
 	application, knowledge := p.application(n.app, n.entry.Marks)
-	if application != nil {
-		ref, spec = application.Ref, &application.Detail.App.Spec
+	// Argo CD would prune a moved object from the app that last applied it.
+	if application = cmp.Or(p.formerApplication(n.entry, n.app), application); application != nil {
+		ref, spec, name = application.Ref, &application.Detail.App.Spec, model.InstanceName(application.Ref, p.Rules.ArgoNamespace)
 	} else if n.app.IsRoot() {
 		return verdict{}
 	}
@@ -78,7 +81,7 @@ func (p *planner) withinProject(n *node) verdict {
 		if deleted := application == nil || application.Terminating(); deleted && knowledge.Known && p.appRemoved(n.app) && !n.entry.Exit.Forbidden {
 			p.editEntry(n.entry).Exit.Forbidden = true
 		}
-		return hold(model.ReasonProject, "project %s no longer lets app %s manage it, so Argo CD would leave it alone", spec.Project, n.app.Name)
+		return hold(model.ReasonProject, "project %s no longer lets app %s manage it, so Argo CD would leave it alone", spec.Project, name)
 	}
 	if n.entry.Exit.Forbidden && !m.refusal.stops() {
 		return hold(model.ReasonProject, "project %s did not let app %s manage it when that app was deleted, so Argo CD would have left it for good", spec.Project, n.app.Name)

@@ -67,7 +67,13 @@ func (p *planner) protection(e *model.Entry, live model.Policy, app *model.AppRe
 		}
 	}
 	if h := e.Handover; h != nil && h.Protection > option {
-		return h.Protection, fmt.Sprintf("the protection that it had in app %s, as app %s never applied it", h.From, app.Name)
+		option, why = h.Protection, fmt.Sprintf("the protection that it had in app %s, as app %s never applied it", h.From, app.Name)
+	}
+	if former := p.formerApplication(e, app); former != nil {
+		name := model.InstanceName(former.Ref, p.Rules.ArgoNamespace)
+		if theirs, theirWhy := explainOption(live.Options, former.Detail.App.Spec.Options.Options, false, name); theirs > option {
+			option, why = theirs, theirWhy
+		}
 	}
 	return option, why
 }

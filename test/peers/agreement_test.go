@@ -3,6 +3,7 @@
 package peers
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -98,6 +99,41 @@ func TestDropWaitsWhileTheSyncFails(t *testing.T) {
 	// No sync follows, since nothing but the dropped object is out of sync.
 	w.Fill(app, frozen)
 	w.finish(d, dropped)
+}
+
+func TestDropWaitsForASyncThatCouldSeeIt(t *testing.T) {
+	w := newWorld(t, false)
+	project := w.Project(w.Unique("shop"))
+	w.Apply(project)
+	// A Namespace has no namespace in Argo CD's status, and must still be found in the result of a sync.
+	kept, secret, namespace := w.ConfigMap("kept"), w.Secret("dropped"), harness.Namespace(w.Unique("dropped"))
+	app := w.Declare(w.app("shop").Set("spec.project", "%s", project.GetName()), kept, secret, namespace)
+	w.deploy(false, kept, secret, namespace)
+	w.Declare(app.Set("spec.syncPolicy.automated", "null"), kept, secret, namespace)
+	w.awaitArgoCD()
+	d := w.startUnwind()
+	syncByHand := func() {
+		w.Patch(app, "{operation: {initiatedBy: {username: test}, sync: {}}, status: {operationState: null}}")
+		w.awaitField(app, "status.operationState.phase", "Succeeded")
+	}
+	awaitListed := func(listed bool) {
+		w.Eventually("Argo CD has seen the project change", func() bool {
+			w.awaitArgoCD()
+			return listed == slices.ContainsFunc(parseLive(w.Get(app).Unstructured).Status.Resources, func(r resourceStatus) bool { return r.Name == secret.GetName() })
+		})
+	}
+
+	w.Apply(project.Set("spec.namespaceResourceBlacklist", `[{group: "", kind: Secret}]`))
+	w.Fill(app, kept)
+	awaitListed(false)
+	syncByHand()
+	w.AwaitGone(namespace)
+
+	w.Apply(project)
+	awaitListed(true)
+	d.AwaitItem("wait/argocd-behind", secret).Says("did not see it")
+	syncByHand()
+	w.AwaitGone(secret)
 }
 
 func TestSetThatKeepsItsAppsLeavesGit(t *testing.T) {

@@ -35,7 +35,10 @@ type difference struct {
 	blocksOthers bool
 }
 
-const differencesHeading = "## Where unwind is safer than Argo CD"
+const (
+	differencesHeading = "## Where unwind is safer than Argo CD"
+	preDeleteFinalizer = "pre-delete-finalizer.argocd.argoproj.io"
+)
 
 var (
 	awaitedObject    = regexp.MustCompile(`the same change added \S+ \S+/(\S+) to app`)
@@ -97,7 +100,12 @@ var rows = []struct {
 		return d.item.Is("hold/collateral") && d.IsApp && strings.Contains(d.item.Detail, "it has delete hooks")
 	}},
 	{"PreDelete hooks that cannot run", func(d difference) bool {
-		return d.item.Is("hold/confirm") && strings.Contains(d.item.Detail, "PreDelete hooks") && (d.AppRemoved || d.IsApp)
+		stoppedAtHooks := func(app history.App) bool {
+			application, found := d.twin[app.Name]
+			return found && application.terminating() && application.has("DeletionError") && slices.Contains(application.GetFinalizers(), preDeleteFinalizer)
+		}
+		return d.item.Is("hold/confirm") && strings.Contains(d.item.Detail, "PreDelete hooks") && (d.AppRemoved || d.IsApp) ||
+			d.item.Is("delete/removed") && d.anyAbove(stoppedAtHooks)
 	}},
 	{"the same change added something that is not live yet", func(d difference) bool {
 		awaited := awaitedObject.FindStringSubmatch(d.item.Detail)
@@ -109,6 +117,9 @@ var rows = []struct {
 	}},
 	{"an app leaves a set that deletes no app, and no Application can be compared", func(d difference) bool {
 		return d.item.Is("wait/argocd-behind") && strings.Contains(d.item.Detail, "may not have read the commit") && len(d.state.Where(d.canBeCompared)) == 0
+	}},
+	{"a moved object leaves Git before its new app has applied it, and its former app is removed", func(d difference) bool {
+		return d.Moved && d.item.Is("hold/confirm") && strings.Contains(d.item.Detail, "which never applied it") && d.hasLeftGit(d.twin[d.name].manager())
 	}},
 	{"a moved object changes hands after it left Git", func(d difference) bool {
 		return d.Moved && d.item.Is("keep/claimed") && strings.Contains(d.item.Detail, "has marked it as its own")
@@ -163,11 +174,12 @@ func (d difference) had(option string) bool {
 
 // wentInCascade reports whether Git has removed the object's app, or the one whose tracking it last had in Argo CD's twin.
 func (d difference) wentInCascade() bool {
-	if d.AppRemoved || !d.Moved || d.inArgo.Unstructured == nil {
-		return d.AppRemoved
-	}
-	_, former, _ := strings.Cut(d.inArgo.manager(), "-"+argoSide+"-")
-	_, declared := d.state.Apps[former]
+	return d.AppRemoved || d.Moved && d.inArgo.Unstructured != nil && d.hasLeftGit(d.inArgo.manager())
+}
+
+// hasLeftGit takes the name of an Application of either twin.
+func (d difference) hasLeftGit(application string) bool {
+	_, declared := d.state.Apps[application[strings.LastIndex(application, "-")+1:]]
 	return !declared
 }
 

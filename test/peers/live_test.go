@@ -50,10 +50,7 @@ type appFields struct {
 			Phase, Message, StartedAt string
 			Operation                 struct {
 				InitiatedBy struct{ Automated bool }
-				Sync        struct {
-					Prune     bool
-					Resources []struct{}
-				}
+				Sync        struct{ Resources []struct{} }
 			}
 			SyncResult struct {
 				Revision  string

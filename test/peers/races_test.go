@@ -44,12 +44,11 @@ func failedOnClearedCondition(app live) bool {
 	return last.Operation.InitiatedBy.Automated && strings.HasPrefix(last.Message, "InvalidSpecError") && !app.has("InvalidSpecError")
 }
 
-// overlookedBySync names an object that this step's sync did not prune only because Argo CD's cache of the cluster
+// overlookedBySync names an object that this step's sync passed over only because Argo CD's cache of the cluster
 // did not have it yet. A whole sync has a task for each object that requires pruning, even for one that it spares.
 func (p *play) overlookedBySync(t twin, app live, objects snapshot) string {
 	last := app.Status.OperationState
-	prunesAll := last.Operation.Sync.Prune && len(last.Operation.Sync.Resources) == 0
-	if last.Phase != "Succeeded" || !prunesAll || last.SyncResult.Revision != p.commits[len(p.commits)-1] {
+	if last.Phase != "Succeeded" || len(last.Operation.Sync.Resources) > 0 || last.SyncResult.Revision != p.commits[len(p.commits)-1] {
 		return ""
 	}
 	started, err := time.Parse(time.RFC3339, last.StartedAt)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -92,11 +93,11 @@ func (a *ArgoCD) generate(set *Object) {
 }
 
 // Files implements model.FileReader. Only the directories can be listed.
-func (g *Git) Files(context.Context, model.Repo, string) (model.Files, error) {
+func (g *Git) Files(_ context.Context, _ model.Repo, revision string) (model.Files, error) {
 	if g.Down {
 		return nil, errDown
 	}
-	return listing{g.head}, nil
+	return listing{cmp.Or(g.commits[revision], g.head)}, nil
 }
 
 type listing struct{ at *commit }

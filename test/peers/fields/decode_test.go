@@ -12,7 +12,7 @@ import (
 	"unwind/engine/model"
 )
 
-// sample has one item in each list whose items have fields in the tables.
+// sample has an item in each list whose items have fields in the tables.
 const sample = `
 spec:
   destination: {name: cluster}
@@ -24,7 +24,7 @@ spec:
     kustomize: {patches: [{}], replicas: [{}]}
 status:
   conditions: [{type: SyncError}]
-  resources: [{kind: ConfigMap, name: a, status: Synced}]
+  resources: [{kind: ConfigMap, name: a, status: Synced}, {kind: ConfigMap, name: b, status: OutOfSync, requiresPruning: true}]
   sync: {status: Synced}
   history: [{revision: older, initiatedBy: {automated: true}}]
   operationState: {phase: Succeeded, operation: {initiatedBy: {automated: true}}, syncResult: {revision: newer}}
@@ -32,9 +32,10 @@ status:
 
 // preconditions has, by a field's prefix, what else must be set for it to count.
 var preconditions = map[string][2]string{
-	"spec.sourceHydrator.":          {"spec.sourceHydrator.drySource.repoURL", "dry"},
-	"status.history.":               {"status.operationState.phase", "Failed"},
-	"status.operationState.message": {"status.operationState.phase", "Failed"},
+	"spec.sourceHydrator.":                        {"spec.sourceHydrator.drySource.repoURL", "dry"},
+	"status.operationState.syncResult.resources.": {"status.operationState.syncResult.resources", "[{kind: ConfigMap, name: b}]"},
+	"status.history.":                             {"status.operationState.phase", "Failed"},
+	"status.operationState.message":               {"status.operationState.phase", "Failed"},
 }
 
 // parseWith reads the sample with some fields set, each a path and a YAML value.
