@@ -3,6 +3,7 @@
 package peers
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -12,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// repeatRacedSyncs makes up for two races within Argo CD, which only one twin may lose. Argo CD does not try
-// the same commit again after either. It is still Argo CD that decides what the repeated sync deletes.
+// repeatRacedSyncs makes up for races within Argo CD, which only one twin may lose. Argo CD does not try
+// the same commit again after any of them. It is still Argo CD that decides what the repeated sync deletes.
 func (p *play) repeatRacedSyncs(apps []live) {
 	for _, t := range []twin{p.argo, p.unwind} {
 		objects := t.snapshot(apps, p.workloads.list()).standing()
@@ -24,8 +25,8 @@ func (p *play) repeatRacedSyncs(apps []live) {
 			if failedOnClearedCondition(app) {
 				p.t.Logf("repeating the sync of %s, which failed on a condition that was already cleared", app.GetName())
 				p.apps.patch(app.Object, `{"status":{"operationState":null}}`)
-			} else if missed := p.overlookedBySync(t, app, objects); missed != "" {
-				p.t.Logf("repeating the sync of %s, which had not seen %s yet", app.GetName(), missed)
+			} else if sign := cmp.Or(p.overlookedBySync(t, app, objects), p.failedOnDeletedObject(app)); sign != "" {
+				p.t.Logf("repeating the sync of %s, since Argo CD's cache was behind: %s", app.GetName(), sign)
 				last, _, _ := unstructured.NestedMap(app.Object.Object, "status", "operationState", "operation")
 				operation, _ := json.Marshal(last)
 				p.apps.patch(app.Object, fmt.Sprintf(`{"operation":%s,"status":{"operationState":null}}`, operation))
@@ -42,6 +43,14 @@ func (p *play) repeatRacedSyncs(apps []live) {
 func failedOnClearedCondition(app live) bool {
 	last := app.Status.OperationState
 	return last.Operation.InitiatedBy.Automated && strings.HasPrefix(last.Message, "InvalidSpecError") && !app.has("InvalidSpecError")
+}
+
+// failedOnDeletedObject gives the message of this step's sync, if that failed on an object which only Argo CD's cache still had.
+func (p *play) failedOnDeletedObject(app live) string {
+	if last := app.Status.OperationState; last.Phase == "Failed" && last.SyncResult.Revision == p.commits[len(p.commits)-1] && strings.HasSuffix(last.Message, `" not found`) {
+		return last.Message
+	}
+	return ""
 }
 
 // overlookedBySync names an object that this step's sync passed over only because Argo CD's cache of the cluster
@@ -63,5 +72,5 @@ func (p *play) overlookedBySync(t twin, app live, objects snapshot) string {
 	if missed < 0 {
 		return ""
 	}
-	return app.Status.Resources[missed].Name
+	return app.Status.Resources[missed].Name + " had no task"
 }
