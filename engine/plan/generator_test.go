@@ -81,3 +81,21 @@ func TestWhichComparisonsShowThatAGeneratorCanReadTheCommit(t *testing.T) {
 		})
 	}
 }
+
+func TestASetIsHeldWhileItOwnsAnApplicationThatUnwindNeverSaw(t *testing.T) {
+	// Argo CD generates fleet-3, and unwind does not read Git before the set has left it.
+	generatedUnseen := func(w *sim.World) {
+		w.Git.Commit(dirs{"fleet-3": {api}})
+		w.Argo.SyncAll()
+		w.Git.Commit(dirs{"root": {anchor}})
+	}
+	removal := verdicts{"Application fleet-1": deleted, "Application fleet-2": deleted, "ConfigMap cfg": deleted, "ConfigMap stays": deleted, "ApplicationSet fleet": "hold confirm"}
+	check(t, map[string]scenario{
+		"it is approved": {before: withFleet, setup: generatedUnseen, want: removal, says: "it owns Application argocd/fleet-3", endedBy: approve},
+	})
+	w := scenario{before: withFleet, setup: generatedUnseen}.play(false)
+	all(commit(withFleet), commit(dirs{"root": {anchor}}), run)(w)
+	if w.Cluster.Get(sim.App("fleet-3").Ref()) != nil || w.Cluster.Get(api.Ref()) != nil {
+		t.Errorf("fleet-3 is left after the advice was followed:\n%s", details(w.Unwind.Plan()))
+	}
+}

@@ -87,6 +87,28 @@ func (p *planner) preservedBySet(n *node, application *model.Entry) verdict {
 	return p.sparedBySet(application)
 }
 
+// strandsApplications holds a set that owns an Application which is not in the inventory. A set is deleted without its
+// dependents, so that Application would go on syncing, and nothing would say any longer where it came from.
+func (p *planner) strandsApplications(n *node) verdict {
+	if n.ref.GroupKind != model.KindApplicationSet || n.terminating() {
+		return verdict{}
+	}
+	var stranded []string
+	knowledge := known
+	for application := range p.each(&knowledge, n.ref.Cluster, model.Full, "", model.KindApplication) {
+		owned := slices.ContainsFunc(application.Owners, func(owner model.Owner) bool { return owner.UID == n.live.UID })
+		if owned && !application.Terminating() && p.Inventory.Entries[application.Ref] == nil {
+			stranded = append(stranded, application.Ref.String())
+		}
+	}
+	// If Applications cannot be read, stillWanted says so.
+	if slices.Sort(stranded); len(stranded) == 0 {
+		return verdict{}
+	}
+	return hold(model.ReasonConfirm, "it owns %s, which unwind never saw it generate and would leave running; "+
+		"to remove that too, revert the commit, run `unwind sync`, and remove the set again", listed(stranded))
+}
+
 // setBehind waits until the controller of a set that stays agrees that an app has left it.
 func (p *planner) setBehind(n *node) verdict {
 	if v := p.controllerBehind(n, n.entry); v.stops() {

@@ -24,6 +24,9 @@ type difference struct {
 	// item is what unwind says of it, and twin what is live around it.
 	item harness.Item
 	twin snapshot
+	// report is all that unwind says, and pastOf gives the past of any object or app.
+	report harness.Report
+	pastOf func(name string) history.Past
 	// orphans runs `unwind orphans`.
 	orphans func() harness.Report
 	// inArgo is the object as Argo CD's twin last had it.
@@ -42,6 +45,7 @@ const (
 
 var (
 	awaitedObject    = regexp.MustCompile(`the same change added \S+ \S+/(\S+) to app`)
+	neverSeen        = regexp.MustCompile(`it owns Application \S+-unwind-(\w+)`)
 	askedApplication = regexp.MustCompile(`Application \S+-unwind-(\w+)`)
 )
 
@@ -95,6 +99,19 @@ var rows = []struct {
 			return app.Set != nil && app.Set.KeepsApps() && !app.Set.Guarded && !declared
 		}
 		return (d.item.Is("keep") || d.item.Is("hold/confirm")) && (d.anyAbove(keepsApps) || keepsApps(d.App))
+	}},
+	{"a removed set owns an Application that unwind never saw", func(d difference) bool {
+		// Everything below the set waits behind it, or is unknown to unwind.
+		isHeld := func(app history.App) bool {
+			set, found := d.twin[app.Name]
+			if !found || app.Set == nil {
+				return false
+			}
+			item, _ := d.report.Find(set.Object)
+			unseen := neverSeen.FindStringSubmatch(item.Detail)
+			return item.Is("hold/confirm") && unseen != nil && !d.pastOf(unseen[1]).Readable
+		}
+		return isHeld(d.App) || d.anyAbove(isHeld)
 	}},
 	{"delete hooks, and an object that a guard would spare", func(d difference) bool {
 		return d.item.Is("hold/collateral") && d.IsApp && strings.Contains(d.item.Detail, "it has delete hooks")

@@ -76,12 +76,16 @@ func (j *judge) weigh(steps int, argo, unwind snapshot, report harness.Report) v
 			v.faults = append(v.faults, fmt.Sprintf("WRONG: %s was deleted and made again, and Argo CD kept it", name))
 		}
 	}
+	pastOf := func(name string) history.Past { return j.history.PastOf(name, steps) }
 	orphans := sync.OnceValue(func() harness.Report { return j.twin.w.Report("orphans") })
 	for _, name := range slices.Sorted(maps.Keys(inUnwind)) {
 		if _, found := inArgo[name]; found {
 			continue
 		}
-		d := difference{name: name, Past: j.history.PastOf(name, steps), twin: unwind, orphans: orphans, inArgo: j.lastInArgo[name], earlier: j.spared[name], state: v.step}
+		d := difference{
+			name: name, Past: pastOf(name), pastOf: pastOf, state: v.step, twin: unwind, report: report, orphans: orphans,
+			inArgo: j.lastInArgo[name], earlier: j.spared[name],
+		}
 		// Argo CD's twin may be between two runs of a hook, or not have reached it yet.
 		if d.Declared && inUnwind[name].GetAnnotations()[hookAnnotation] != "" {
 			continue
@@ -93,7 +97,7 @@ func (j *judge) weigh(steps int, argo, unwind snapshot, report harness.Report) v
 		d.item, _ = report.Find(inUnwind[name].Object)
 		itemBefore, _ := j.report.Find(inUnwind[name].Object)
 		d.wasProtected = itemBefore.Is("keep/protected")
-		if row := cmp.Or(explain(d), j.explainByOrder(d, report, steps)); row != "" {
+		if row := cmp.Or(explain(d), j.explainByOrder(d)); row != "" {
 			v.spared[name] = row
 		} else {
 			v.faults = append(v.faults, fmt.Sprintf("LEFT: Argo CD deleted %s, and unwind says %s/%s: %s", name, d.item.Action, d.item.Reason, d.item.Detail))
@@ -104,8 +108,8 @@ func (j *judge) weigh(steps int, argo, unwind snapshot, report harness.Report) v
 
 // explainByOrder is for an object that waits only for its turn. It is spared for the same reason
 // as the object that is not moving ahead of it, or else for the reason that first put it off.
-func (j *judge) explainByOrder(d difference, report harness.Report, steps int) string {
-	ahead := d.item
+func (j *judge) explainByOrder(d difference) string {
+	ahead, report := d.item, d.report
 	for range report.Items {
 		next := slices.IndexFunc(report.Items, func(item model.Item) bool { return len(ahead.After) > 0 && item.UID == ahead.After[0] })
 		if !ahead.Is("delete/removed") || next < 0 {
@@ -118,7 +122,7 @@ func (j *judge) explainByOrder(d difference, report harness.Report, steps int) s
 			continue
 		}
 		first := d
-		first.name, first.Past, first.item, first.blocksOthers = name, j.history.PastOf(name, steps), ahead, true
+		first.name, first.Past, first.item, first.blocksOthers = name, d.pastOf(name), ahead, true
 		first.inArgo, first.earlier, first.wasProtected = j.lastInArgo[name], j.spared[name], false
 		return cmp.Or(explain(first), d.earlier)
 	}
