@@ -138,6 +138,17 @@ var rows = []struct {
 	{"a moved object leaves Git before its new app has applied it, and its former app is removed", func(d difference) bool {
 		return d.Moved && d.item.Is("hold/confirm") && strings.Contains(d.item.Detail, "which never applied it") && d.hasLeftGit(d.twin[d.name].manager())
 	}},
+	{"a moved object leaves Git before its new app has applied it, and that app's removal is stopped", func(d difference) bool {
+		if !d.Moved || !d.AppRemoved || d.inArgo.Unstructured == nil || strings.HasSuffix(d.inArgo.manager(), "-"+d.Above[0].Name) {
+			return false
+		}
+		application, found := d.twin[d.Above[0].Name]
+		if !found {
+			return false
+		}
+		stopped, _ := d.report.Find(application.Object)
+		return stopped.Action != "" && !stopped.Is("delete") && (d.item.Is("delete/removed") || d.item.Action == stopped.Action)
+	}},
 	{"a moved object changes hands after it left Git", func(d difference) bool {
 		return d.Moved && d.item.Is("keep/claimed") && strings.Contains(d.item.Detail, "has marked it as its own")
 	}},
