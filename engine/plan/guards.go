@@ -21,8 +21,9 @@ var guards = []guard{
 	(*planner).unreadable, (*planner).agreement, (*planner).setBehind, (*planner).replacement, (*planner).inUse,
 	(*planner).data, (*planner).collateral,
 	(*planner).neededAsOperator, (*planner).neededAsBackend, (*planner).neededByApps, (*planner).neededByName,
-	(*planner).skipsPreDeleteHooks, (*planner).deletedWhileBusy, (*planner).markedByDepartedApp, (*planner).strandsApplications,
-	(*planner).withinProject, (*planner).overlookedBySync, (*planner).retained, (*planner).recreated, (*planner).paused, (*planner).grace,
+	(*planner).skipsPreDeleteHooks, (*planner).runsAsDeleteHook, (*planner).deletedWhileBusy, (*planner).markedByDepartedApp,
+	(*planner).strandsApplications, (*planner).withinProject, (*planner).overlookedBySync,
+	(*planner).retained, (*planner).recreated, (*planner).paused, (*planner).grace,
 }
 
 // decideKeeps finds what stays. Keeping one object can keep its owner, its

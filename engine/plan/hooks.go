@@ -59,6 +59,25 @@ func (p *planner) skipsPreDeleteHooks(n *node) verdict {
 		"to run them, put the files back and remove only the Application", app.Name)
 }
 
+// runsAsDeleteHook leaves a PreDelete or PostDelete hook alone while Argo CD is running it.
+func (p *planner) runsAsDeleteHook(n *node) verdict {
+	if n.live.Policy.Hook != model.HookDelete || n.terminating() {
+		return verdict{}
+	}
+	// If Applications cannot be read, stillWanted says so.
+	application, _ := p.application(n.app, n.live.Marks)
+	if application == nil || !hasHooks(application.Detail.App.Finalizers) {
+		return verdict{}
+	}
+	// Two watches report on the Application, and either may be the first to show its deletion.
+	if going := p.nodeOf(application); !application.Terminating() && (going == nil || !going.terminating()) {
+		return verdict{}
+	}
+	v := wait(model.ReasonArgoBehind, "it is a delete hook of %s, and Argo CD is running it; this ends when its hooks have finished", application.Ref)
+	v.next = inspectCommand(application.Ref)
+	return v
+}
+
 // releaseHook takes Argo CD's finalizer off a hook that is being deleted, once the
 // Application is gone: no sync is left that would.
 func (p *planner) releaseHook(n *node) {

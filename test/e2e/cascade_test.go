@@ -98,6 +98,26 @@ func TestDeleteHookWhosePathLeftGit(t *testing.T) {
 	w.ExpectDeleted(shop, settings)
 }
 
+func TestARunningPostDeleteHookIsLeftAlone(t *testing.T) {
+	w := newWorld(t)
+	settings, hook := w.ConfigMap("settings"), w.Pod("farewell").Annotated("argocd.argoproj.io/hook", "PostDelete")
+	shop := w.Declare(w.App("shop").Finalized("post-delete-finalizer.argocd.argoproj.io"), settings, hook)
+	w.Renders(shop, settings)
+	w.Settle()
+
+	w.Repo.Remove("apps/shop.yaml")
+	daemon := w.Start()
+	w.Commit()
+	w.AwaitGone(settings)
+	w.ApplyAs("argocd", w.Mark(shop, hook))
+	daemon.AwaitItem("wait/argocd-behind", hook).Says("Argo CD is running it")
+	w.ExpectUntouched(hook)
+
+	// Argo CD leaves a hook behind if its delete policy says so.
+	w.Patch(shop, "metadata: {finalizers: null}")
+	w.AwaitGone(hook)
+}
+
 func TestDoctorWarnsOfTheCascadeAndDetachEndsIt(t *testing.T) {
 	w := newWorld(t)
 	settings := w.ConfigMap("settings")

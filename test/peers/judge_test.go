@@ -159,6 +159,14 @@ func (j *judge) accept(v verdict) {
 			j.parted = fmt.Sprintf("Argo CD deleted %s while its project forbade some objects, and unwind is still waiting", name)
 		}
 	}
+	for name, kept := range v.argo.standing() {
+		// unwind's twin of this app can still sync, and so lose a protection that only an unfinished sync had left on.
+		past := j.history.PastOf(name, v.steps)
+		isOutdated := func(option string) bool { return kept.hasOption(option) && !slices.Contains(past.Options, option) }
+		if past.AppRemoved && v.spared[past.Above[0].Name] != "" && (isOutdated(history.HelmKeep) || isOutdated("Delete=false")) {
+			j.parted = fmt.Sprintf("Argo CD's cascade spared %s for an option that Git has taken off, and unwind's twin can still sync", name)
+		}
+	}
 	for name, app := range v.argo {
 		// Such a sync holds up all later ones, and unwind's twin has no such sync.
 		message := app.Status.OperationState.Message
