@@ -60,8 +60,9 @@ var rows = []struct {
 	{"`Prune=false` when the app is removed", func(d difference) bool {
 		return d.item.Is("keep/protected") && d.wentInCascade() && d.had("Prune=false")
 	}},
-	{"a dropped object with `Delete=false` is still there when its app is removed", func(d difference) bool {
-		return d.item.Is("keep/protected") && d.AppRemoved && d.had("Delete=false") && d.earlier != ""
+	{"a dropped object is still there when its app is removed, and `Delete=false` or its set protects it", func(d difference) bool {
+		preserves := func(app history.App) bool { return app.Set != nil && app.Set.Preserve && !app.Set.Guarded }
+		return d.item.Is("keep/protected") && d.AppRemoved && d.earlier != "" && (d.had("Delete=false") || d.anyAbove(preserves))
 	}},
 	{"Helm's `keep` when the object is dropped", func(d difference) bool { return d.item.Is("keep/protected") && d.had(history.HelmKeep) }},
 	{"an option that is newer than Argo CD", func(d difference) bool {
