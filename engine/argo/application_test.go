@@ -122,7 +122,7 @@ status:
 		},
 		SyncStatus: "OutOfSync", Compared: []string{"c3"}, Synced: []string{"c2"}, SyncedSources: []model.Source{{RepoURL: "r", Path: "old"}},
 		Errors: []string{"refused"}, DeletionApproved: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), Refresh: true, Syncing: true,
-		Finalizers: model.Finalizers{Cascade: []string{"resources-finalizer.argocd.argoproj.io/background"}, PostDelete: true},
+		Finalizers: model.Finalizers{Cascade: []string{"resources-finalizer.argocd.argoproj.io/background"}, PostDelete: true, PreDeleteCleanup: true},
 	})
 }
 

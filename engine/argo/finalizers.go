@@ -36,6 +36,8 @@ func SortFinalizers(names []string) model.Finalizers {
 			sorted.Cascade = append(sorted.Cascade, intern(name))
 		case name == preDeleteFinalizer:
 			sorted.PreDelete = true
+		case name == preDeleteFinalizer+"/cleanup":
+			sorted.PreDeleteCleanup = true
 		case name == postDeleteFinalizer:
 			sorted.PostDelete = true
 		}

@@ -108,6 +108,7 @@ func (c *cluster) wantedTables() map[model.Need]bool {
 func (c *cluster) startTable(need model.Need) *table {
 	s, parser := c.session, c.parser
 	t := &table{served: c.view.API.Kinds[need.Kind], parts: map[string]model.Knowledge{}}
+	t.RanPreDeleteHooks = map[model.Ref]bool{}
 	var ctx context.Context
 	ctx, t.stop = context.WithCancel(s.ctx)
 	if need.Depth == model.Full && need.Kind == model.KindSecret {
@@ -137,6 +138,11 @@ func (c *cluster) startTable(need model.Need) *table {
 }
 
 func (t *table) apply(o *model.Object, deleted bool) {
+	if o.RanPreDeleteHooks() {
+		t.RanPreDeleteHooks[o.Ref] = true
+	} else if !o.Terminating() {
+		delete(t.RanPreDeleteHooks, o.Ref)
+	}
 	if !deleted {
 		t.Put(o)
 		return
@@ -150,6 +156,8 @@ func (t *table) apply(o *model.Object, deleted bool) {
 // relisted replaces one part. An unchanged object keeps its identity and its Seen.
 func (c *cluster) relisted(t *table, part string, objects []*model.Object) {
 	delta := &c.fleet.delta
+	// An Application of the same name may have come and gone while the watch was broken.
+	clear(t.RanPreDeleteHooks)
 	var fresh model.Table
 	for _, o := range objects {
 		if old := t.Objects[o.Ref.Namespace][o.Ref.Name]; old != nil && old.UID == o.UID && old.Version == o.Version {

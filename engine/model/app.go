@@ -24,6 +24,8 @@ type PreDeleteHooks struct {
 	// Armed means that the Application has been seen with the finalizer that runs them; Lost, that it is off again.
 	Armed bool `json:"armed,omitempty"`
 	Lost  bool `json:"lost,omitempty"`
+	// Ran means that the hooks were seen to finish while the Application was being deleted.
+	Ran bool `json:"ran,omitempty"`
 }
 
 // AppRecord is what is remembered of an app, as of its last good read.

@@ -85,6 +85,8 @@ type Finalizers struct {
 	Cascade []string
 	// PreDelete and PostDelete mean that hooks of that phase are still to run.
 	PreDelete, PostDelete bool
+	// PreDeleteCleanup is set together with PreDelete, and stays until the finished hooks have been cleaned up.
+	PreDeleteCleanup bool
 }
 
 // AppResource is one line of an Application's status.resources.

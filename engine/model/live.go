@@ -51,6 +51,9 @@ func (k Knowledge) Pending() bool { return !k.Known && k.Failure == "" }
 type Table struct {
 	Knowledge
 	Objects map[string]map[string]*Object
+	// RanPreDeleteHooks has the Applications that were seen in that state since the table was last listed.
+	// The state can last only a few milliseconds, so Objects may already have a later one, or none.
+	RanPreDeleteHooks map[Ref]bool
 }
 
 // In yields the objects of a namespace, or all of them for "".

@@ -54,6 +54,12 @@ type Object struct {
 // Terminating reports whether the object's deletion has begun.
 func (o *Object) Terminating() bool { return !o.Deleted.IsZero() }
 
+// RanPreDeleteHooks reports whether this state of an Application shows that its PreDelete hooks have finished.
+// When Argo CD merely forgets the hooks, it takes both of their finalizers off at once.
+func (o *Object) RanPreDeleteHooks() bool {
+	return o.Terminating() && o.Detail != nil && o.Detail.App != nil && o.Detail.App.PreDeleteCleanup && !o.Detail.App.PreDelete
+}
+
 // Instance identifies this incarnation.
 func (o *Object) Instance() Instance { return Instance{o.Ref, o.UID} }
 

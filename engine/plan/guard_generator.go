@@ -51,8 +51,7 @@ func (p *planner) repoServerBehind(generator *model.AppRecord, question generato
 		if source < 0 {
 			continue
 		}
-		current := len(live.ComparedSources) == 0 || sameSources(live.ComparedSources, live.Spec.Sources)
-		if wasCompared(live) && current && source < len(live.Compared) && p.hasRemoval(generator, question.commit, live.Compared[source:source+1], nil) {
+		if p.sourceHasRemoval(live, source, generator, question.commit) {
 			return verdict{}
 		}
 		// One that is leaving may never be compared again, since its files are gone.
@@ -77,7 +76,13 @@ func (p *planner) repoServerBehind(generator *model.AppRecord, question generato
 		"this ends when it has", generator.Object, question.since.UTC().Format(time.RFC3339))
 }
 
-// follows reports whether a source asks for the same repository and revision as a generator did.
+// sourceHasRemoval reports whether Argo CD has compared one source of an Application with the removal. reader has the revision to judge it by.
+func (p *planner) sourceHasRemoval(live *model.LiveApp, source int, reader *model.AppRecord, commit string) bool {
+	current := len(live.ComparedSources) == 0 || sameSources(live.ComparedSources, live.Spec.Sources)
+	return wasCompared(live) && current && source < len(live.Compared) && p.hasRemoval(reader, commit, live.Compared[source:source+1], nil)
+}
+
+// follows reports whether a source asks for the same repository and revision as a read did.
 func follows(source model.Source, read model.Revision) bool {
 	isDefault := func(revision string) bool { return revision == "" || revision == "HEAD" }
 	return model.RepoKey(source.RepoURL) == model.RepoKey(read.RepoURL) && (source.Revision == read.Asked || isDefault(source.Revision) && isDefault(read.Asked))

@@ -10,11 +10,7 @@ import (
 
 // removedApps gives the removed app that an object leaves with, and the one that it starts, if they have an Application.
 func (p *planner) removedApps(n *node) []*model.AppRecord {
-	apps := []*model.AppRecord{n.app}
-	if n.ref.GroupKind == model.KindApplication {
-		apps = append(apps, p.Inventory.Apps[model.ChildID(n.ref)])
-	}
-	return slices.DeleteFunc(apps, func(app *model.AppRecord) bool {
+	return slices.DeleteFunc([]*model.AppRecord{n.app, p.startedApp(n)}, func(app *model.AppRecord) bool {
 		return app == nil || !p.appRemoved(app) || app.Object.GroupKind != model.KindApplication
 	})
 }

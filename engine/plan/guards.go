@@ -21,7 +21,8 @@ var guards = []guard{
 	(*planner).unreadable, (*planner).agreement, (*planner).setBehind, (*planner).replacement, (*planner).inUse,
 	(*planner).data, (*planner).collateral,
 	(*planner).neededAsOperator, (*planner).neededAsBackend, (*planner).neededByApps, (*planner).neededByName,
-	(*planner).skipsPreDeleteHooks, (*planner).runsAsDeleteHook, (*planner).deletedWhileBusy, (*planner).markedByDepartedApp,
+	(*planner).skipsPreDeleteHooks, (*planner).mayForgetPreDeleteHooks, (*planner).runsAsDeleteHook,
+	(*planner).deletedWhileBusy, (*planner).markedByDepartedApp,
 	(*planner).strandsApplications, (*planner).withinProject, (*planner).overlookedBySync,
 	(*planner).retained, (*planner).recreated, (*planner).paused, (*planner).grace,
 }

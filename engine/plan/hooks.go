@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"unwind/engine/model"
@@ -14,10 +15,7 @@ const hookFinalizer = "argocd.argoproj.io/hook-finalizer"
 func (p *planner) findHooks() {
 	done := map[*model.AppRecord]bool{}
 	for _, n := range p.nodes {
-		app := n.app
-		if n.ref.GroupKind == model.KindApplication && p.Inventory.Apps[model.ChildID(n.ref)] != nil {
-			app = p.Inventory.Apps[model.ChildID(n.ref)]
-		}
+		app := cmp.Or(p.startedApp(n), n.app)
 		if n.live == nil || n.stays() || done[app] || app.Fate != model.Removed || app.Set != nil || app.Cluster == "" {
 			continue
 		}
@@ -42,21 +40,6 @@ func (p *planner) findHooks() {
 			}
 		}
 	}
-}
-
-// skipsPreDeleteHooks holds a removed app whose PreDelete hooks, such as a last backup, will never run. Argo CD
-// forgets them when it cannot render the app, and its own cascade would have stopped at them.
-func (p *planner) skipsPreDeleteHooks(n *node) verdict {
-	app := n.app
-	if own := p.Inventory.Apps[model.ChildID(n.ref)]; n.ref.GroupKind == model.KindApplication && own != nil && own.PreDelete.Lost {
-		app = own
-	}
-	// An app that unwind does not render has no inputs, and may declare anything.
-	if !app.PreDelete.Lost || !app.PreDelete.Declared && app.Inputs != "" || !p.appRemoved(app) {
-		return verdict{}
-	}
-	return hold(model.ReasonConfirm, "app %s has PreDelete hooks that Argo CD can no longer run, as happens when its files leave Git with it; "+
-		"to run them, put the files back and remove only the Application", app.Name)
 }
 
 // runsAsDeleteHook leaves a PreDelete or PostDelete hook alone while Argo CD is running it.

@@ -109,6 +109,14 @@ func (n *node) terminating() bool { return n.live != nil && n.live.Terminating()
 // appRemoved reports whether a whole app is going, rather than some of its objects.
 func (p *planner) appRemoved(app *model.AppRecord) bool { return p.Inventory.Departed(app, app.Fate) }
 
+// startedApp gives the app that an Application starts, or nil for any other object.
+func (p *planner) startedApp(n *node) *model.AppRecord {
+	if n.ref.GroupKind != model.KindApplication {
+		return nil
+	}
+	return p.Inventory.Apps[model.ChildID(n.ref)]
+}
+
 func (n *node) approved() bool { return len(n.entry.Exit.Approvals) > 0 }
 
 // outsideBudget reports whether someone who may lift the budget has approved it.

@@ -75,17 +75,30 @@ func (t *tracker) store(record model.AppRecord) {
 		if live, _ := t.Live.Get(record.Object, model.Full); live != nil && live.Detail.App != nil && live.Detail.App.Invalid == "" {
 			record.LiveOptions, record.Reconciled = live.Detail.App.Spec.Options, record.Reconciled || live.Detail.App.HasStatus()
 			record.Syncing, record.SkipReconcile = live.Detail.App.Syncing, live.Detail.App.SkipReconcile
-			// Once it is being deleted, the finalizer comes off because the hooks have run.
-			if hooks, armed := &record.PreDelete, live.Detail.App.PreDelete; !live.Terminating() {
-				hooks.Armed, hooks.Lost = hooks.Armed || armed, hooks.Armed && !armed
-			}
 			if record.Created.IsZero() {
 				record.Created = live.Created
 			}
 		}
+		t.observePreDeleteHooks(&record.PreDelete, record.Object)
 	}
 	if last := t.Inventory.Apps[record.ID]; last == nil || !sameStored(last, &record) {
 		t.Changes.Apps[record.ID] = &record
+	}
+}
+
+func (t *tracker) observePreDeleteHooks(hooks *model.PreDeleteHooks, application model.Ref) {
+	table := t.Live.Table(model.Need{Cluster: application.Cluster, Depth: model.Full, Kind: application.GroupKind, Namespace: application.Namespace})
+	hooks.Ran = hooks.Ran || table.RanPreDeleteHooks[application]
+	live, _ := t.Live.Get(application, model.Full)
+	if live == nil || live.Detail.App == nil || live.Detail.App.Invalid != "" {
+		return
+	}
+	armed := live.Detail.App.PreDelete
+	hooks.Armed = hooks.Armed || armed
+	if live.Terminating() {
+		hooks.Ran = hooks.Ran || live.RanPreDeleteHooks()
+	} else {
+		hooks.Lost, hooks.Ran = hooks.Armed && !armed, false
 	}
 }
 

@@ -138,32 +138,3 @@ func TestDoctorWarnsOfTheCascadeAndDetachEndsIt(t *testing.T) {
 	w.ExpectNoDeletes()
 	expectJournalled(t, w, "detached")
 }
-
-func TestAnAppWhosePreDeleteHooksCannotRunIsHeld(t *testing.T) {
-	for name, hookStays := range map[string]bool{"Argo CD forgot the hook": true, "Git dropped the hook first": false} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			settings, backup := w.ConfigMap("settings"), w.ConfigMap("backup").Annotated("argocd.argoproj.io/hook", "PreDelete")
-			shop := w.AddApp("shop", settings, backup)
-			w.AddApp("blog", w.ConfigMap("posts"))
-			w.Sync()
-			w.Delete(backup) // Argo CD creates it only at deletion.
-			w.Patch(shop, "metadata: {finalizers: [pre-delete-finalizer.argocd.argoproj.io]}")
-			w.Once(done)
-			if !hookStays {
-				w.Fill(shop, settings)
-				w.Settle()
-			}
-
-			w.RemoveApp("shop")
-			w.Unfinalize(shop)
-			if hookStays {
-				item := blocked(w).ExpectOnly("hold/confirm", shop, settings).Says("PreDelete hooks")
-				w.ExpectNoDeletes()
-				w.Approve(item)
-			}
-			w.Once(done)
-			w.ExpectDeleted(shop, settings)
-		})
-	}
-}

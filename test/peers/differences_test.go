@@ -40,12 +40,14 @@ type difference struct {
 
 const (
 	differencesHeading = "## Where unwind is safer than Argo CD"
+	preDeleteRow       = "PreDelete hooks that cannot run"
 	preDeleteFinalizer = "pre-delete-finalizer.argocd.argoproj.io"
 )
 
 var (
 	awaitedObject    = regexp.MustCompile(`the same change added \S+ \S+/(\S+) to app`)
 	neverSeen        = regexp.MustCompile(`it owns Application \S+-unwind-(\w+)`)
+	unreadApp        = regexp.MustCompile(`app \S+-unwind-(\w+) cannot be read`)
 	askedApplication = regexp.MustCompile(`Application \S+-unwind-(\w+)`)
 )
 
@@ -117,13 +119,15 @@ var rows = []struct {
 	{"delete hooks, and an object that a guard would spare", func(d difference) bool {
 		return d.item.Is("hold/collateral") && d.IsApp && strings.Contains(d.item.Detail, "it has delete hooks")
 	}},
-	{"PreDelete hooks that cannot run", func(d difference) bool {
+	{preDeleteRow, func(d difference) bool {
 		stoppedAtHooks := func(app history.App) bool {
 			application, found := d.twin[app.Name]
 			return found && application.terminating() && application.has("DeletionError") && slices.Contains(application.GetFinalizers(), preDeleteFinalizer)
 		}
-		return d.item.Is("hold/confirm") && strings.Contains(d.item.Detail, "PreDelete hooks") && (d.AppRemoved || d.IsApp) ||
-			d.item.Is("delete/removed") && d.anyAbove(stoppedAtHooks)
+		isStopped := (d.item.Is("hold/confirm") || d.item.Is("wait/argocd-behind")) && strings.Contains(d.item.Detail, "has PreDelete hooks")
+		// A hold outlasts its cause once the Application is gone.
+		hasCause := d.AppRemoved && d.anyAbove(d.cannotBeRendered) || d.IsApp && d.cannotBeRendered(d.App) || d.earlier == preDeleteRow
+		return isStopped && hasCause || d.item.Is("delete/removed") && d.anyAbove(stoppedAtHooks)
 	}},
 	{"the same change added something that is not live yet", func(d difference) bool {
 		awaited := awaitedObject.FindStringSubmatch(d.item.Detail)
@@ -175,7 +179,7 @@ var rows = []struct {
 	{"an unreadable app", func(d difference) bool {
 		// What an app drops is not seen while one above it is unreadable.
 		unseen := d.item.Action == "" || d.item.Is("keep/claimed") && strings.Contains(d.item.Detail, "cannot be read now")
-		return d.item.Is("wait/unreadable") && len(d.state.Where(d.isBroken)) > 0 || unseen && d.anyAbove(d.isBroken)
+		return d.item.Is("wait/unreadable") && (len(d.state.Where(d.isBroken)) > 0 || d.namesUnrenderableApp()) || unseen && d.anyAbove(d.isBroken)
 	}},
 	{"an object enters Git and leaves it again while unwind cannot read its app", func(d difference) bool {
 		return len(d.Above) > 0 && !d.Readable && !d.Declared && d.item.Action == "" && d.isOrphan()
@@ -252,6 +256,23 @@ func (d difference) canBeCompared(app history.App) bool {
 }
 
 func (d difference) isBroken(app history.App) bool { return d.state.Folders[app.Folder].Broken }
+
+func (d difference) cannotBeRendered(app history.App) bool {
+	_, hasFolder := d.state.Folders[app.Folder]
+	application := d.twin[app.Name]
+	return !hasFolder || d.isBroken(app) || d.state.RepoServerDown || application.has("ComparisonError") || application.has("InvalidSpecError")
+}
+
+// namesUnrenderableApp reports whether the app that unwind cannot read has lost its folder, while a pinned parent still declares it.
+func (d difference) namesUnrenderableApp() bool {
+	named := unreadApp.FindStringSubmatch(d.item.Detail)
+	if named == nil {
+		return false
+	}
+	past := d.pastOf(named[1])
+	_, hasFolder := d.state.Folders[past.App.Folder]
+	return past.Declared && !hasFolder
+}
 
 func syncIsUnfinished(app live) bool {
 	return app.Operation != nil || slices.Contains([]string{"Failed", "Error"}, app.Status.OperationState.Phase)
