@@ -105,7 +105,7 @@ func newPlay(t *testing.T, h history.History, shared *outages, total *tally) *pl
 		overrides: map[string]history.App{}, refreshed: map[types.UID]string{}}
 	p.argo = twin{w, argoSide, w.Unique("twin"), true, func(history.App) bool { return true }}
 	p.unwind = twin{w, unwindSide, w.NS, h.ArgoPrunes, func(app history.App) bool { return app.Finalizer && !h.ArgoPrunes }}
-	p.judge = newJudge(h, p.unwind)
+	p.judge = newJudge(h, p.argo, p.unwind)
 	w.Apply(harness.Namespace(p.argo.namespace))
 	w.Config.Sources[0].Path, w.Config.Sources[0].Namespace = p.unwind.path(history.Root), w.NS
 	w.Config.Interval = "1h"

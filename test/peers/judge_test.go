@@ -22,8 +22,8 @@ import (
 // may be deleted; the history serves only to explain why unwind spared something.
 type judge struct {
 	history history.History
-	// twin is unwind's.
-	twin twin
+	// twin is unwind's, and argoTwin is Argo CD's.
+	twin, argoTwin twin
 	// argo and unwind are the twins after the last step.
 	argo, unwind snapshot
 	// lastInArgo is each object as Argo CD's twin last had it.
@@ -49,8 +49,8 @@ type verdict struct {
 	faults       []string
 }
 
-func newJudge(h history.History, unwind twin) *judge {
-	return &judge{history: h, twin: unwind, lastInArgo: snapshot{}, everAccepted: map[acceptance]bool{}}
+func newJudge(h history.History, argo, unwind twin) *judge {
+	return &judge{history: h, twin: unwind, argoTwin: argo, lastInArgo: snapshot{}, everAccepted: map[acceptance]bool{}}
 }
 
 // weigh judges the twins after so many steps.
@@ -95,6 +95,9 @@ func (j *judge) weigh(steps int, argo, unwind snapshot, report harness.Report) v
 			continue
 		}
 		d.item, _ = report.Find(inUnwind[name].Object)
+		if d.item.Is("hold/project") && j.ranOnlyInUnwindsTwin(inUnwind[name], d) {
+			continue
+		}
 		itemBefore, _ := j.report.Find(inUnwind[name].Object)
 		d.wasProtected = itemBefore.Is("keep/protected")
 		if row := cmp.Or(explain(d), j.explainByOrder(d)); row != "" {
@@ -127,6 +130,12 @@ func (j *judge) explainByOrder(d difference) string {
 		return cmp.Or(explain(first), d.earlier)
 	}
 	return ""
+}
+
+// ranOnlyInUnwindsTwin reports whether Argo CD's twin never had a delete hook, and so did not delete it. A parent's sync puts the cascade
+// finalizer in place of the hooks' finalizers there, and Argo CD does not restore those while the project forbids the app's destination.
+func (j *judge) ranOnlyInUnwindsTwin(o live, d difference) bool {
+	return strings.HasSuffix(o.GetAnnotations()[hookAnnotation], "Delete") && d.inArgo.Unstructured == nil && !j.argoTwin.deletedBy(argocd.User, d.name)
 }
 
 // prunedByArgoCD reports whether Argo CD, and not unwind, has deleted an object
