@@ -13,13 +13,15 @@ func TestHoldsOnAWholeRemoval(t *testing.T) {
 	whole := func(reason string) verdicts {
 		return verdicts{"Application shop": "hold " + reason, "ConfigMap cfg": "hold " + reason, "Deployment api": "hold " + reason}
 	}
-	approvedAt := func(fromNow time.Duration) action {
+	approvedOn := func(app sim.Manifest, fromNow time.Duration) action {
 		return func(w *sim.World) {
 			w.Now = w.Now.Add(time.Minute)
 			stamp := w.Now.Add(fromNow).Format(time.RFC3339)
-			live(shop.Annotated("argocd.argoproj.io/deletion-approved", stamp))(w)
+			live(app.Annotated("argocd.argoproj.io/deletion-approved", stamp))(w)
 		}
 	}
+	approvedAt := func(fromNow time.Duration) action { return approvedOn(shop, fromNow) }
+	fleet := sim.Set("fleet").Annotated("unwind.dev/prune", "true").Spec(func(s *sim.AppSpec) { s.Preserve = true })
 	limits := func(apps, objects int) action {
 		return func(w *sim.World) { w.Unwind.Rules.Safety.MaxApps, w.Unwind.Rules.Safety.MaxObjects = apps, objects }
 	}
@@ -32,6 +34,18 @@ func TestHoldsOnAWholeRemoval(t *testing.T) {
 		"confirm, deletion-approved": {before: confirming, commit: dropApp, want: whole("confirm"), endedBy: approvedAt(0)},
 		"confirmed too early":        {before: confirming, commit: dropApp, then: approvedAt(-time.Hour), want: whole("confirm")},
 		"confirmed for the future":   {before: confirming, commit: dropApp, then: approvedAt(time.Hour), want: whole("confirm")},
+		"confirmed on the parent that dropped the app": {
+			before: dirs{"root": {infra}, "infra": {anchor, shop}, "shop": {cfg.Options("Delete=confirm"), api}}, commit: dirs{"infra": {anchor}},
+			want: whole("confirm"), endedBy: approvedOn(infra, 0),
+		},
+		"confirmed further up, where nothing was dropped": {
+			before: dirs{"root": {infra}, "infra": {sim.App("team")}, "team": {anchor, shop}, "shop": {cfg.Options("Delete=confirm"), api}},
+			commit: dirs{"team": {anchor}}, then: approvedOn(infra, 0), want: whole("confirm"),
+		},
+		"confirmed above a set that stays, whose controller has deleted the Application": {
+			before: dirs{"root": {infra}, "infra": {fleet}, "fleet-1": {cfg.Options("Delete=confirm")}, "fleet-2": {stays}}, commit: dropFleet1,
+			then: approvedOn(infra, 0), want: verdicts{"ConfigMap cfg": "hold confirm"}, says: "Delete=confirm", endedBy: approve,
+		},
 		"confirm on an Application that is gone": {
 			before: onlyIn(shop.Options("Prune=confirm"), cfg), commit: dropApp, then: remove(shop), want: verdicts{"ConfigMap cfg": "hold confirm"},
 		},

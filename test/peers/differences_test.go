@@ -48,6 +48,7 @@ var (
 	awaitedObject    = regexp.MustCompile(`the same change added \S+ \S+/(\S+) to app`)
 	neverSeen        = regexp.MustCompile(`it owns Application \S+-unwind-(\w+)`)
 	unreadApp        = regexp.MustCompile(`app \S+-unwind-(\w+) cannot be read`)
+	askingObject     = regexp.MustCompile(`/(\w+) has (\w+=confirm)$`)
 	askedApplication = regexp.MustCompile(`Application \S+-unwind-(\w+)`)
 )
 
@@ -80,6 +81,15 @@ var rows = []struct {
 	}},
 	{"a deletion that waits for confirmation", func(d difference) bool {
 		return d.item.Is("hold/confirm") && d.state.AwaitsConfirmation
+	}},
+	{"a deletion is confirmed after a set's controller has deleted the Application", func(d difference) bool {
+		leftItsSet := func(app history.App) bool {
+			_, isLive := d.twin[app.Name]
+			_, setStays := d.state.Apps[app.Parent]
+			return app.Generated && d.hasLeftGit(app.Name) && setStays && !isLive
+		}
+		asking := askingObject.FindStringSubmatch(d.item.Detail)
+		return d.item.Is("hold/confirm") && asking != nil && slices.Contains(d.pastOf(asking[1]).Options, asking[2]) && d.anyAbove(leftItsSet)
 	}},
 	{"an app that was empty", func(d difference) bool { return d.item.Is("hold/empty") && d.AppEmptied }},
 	{"the removed app's sync window is closed", func(d difference) bool {
