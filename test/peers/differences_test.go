@@ -69,7 +69,7 @@ var rows = []struct {
 	}},
 	{"Helm's `keep` when the object is dropped", func(d difference) bool { return d.item.Is("keep/protected") && d.had(history.HelmKeep) }},
 	{"an option that is newer than Argo CD", func(d difference) bool {
-		appWide := slices.Contains(d.AppWide, "Prune=false") || slices.Contains(d.AppWide, "Delete=false") && d.AppRemoved
+		appWide := slices.Contains(d.AppWide, "Prune=false") || slices.Contains(d.AppWide, "Delete=false") && d.wentInCascade()
 		return d.item.Is("keep/protected") && appWide && !argo.AtLeast("3.4") ||
 			d.item.Is("hold/confirm") && !argo.AtLeast("2.14") && d.state.AwaitsConfirmation
 	}},
