@@ -4,7 +4,8 @@
 // A removal's own id is a digest of its objects, and accepts the loss of those.
 // When a guard finds more at stake, such as a volume's data or another team's
 // Secret, the removal is shown under a longer id that is a digest of that too.
-// The id then stays for as long as nothing is added to what it covers.
+// The id then stays for as long as nothing is added to what it covers. While another wait
+// hides some of that, readers get an id that covers less, and the former one stays valid.
 package approval
 
 import (
@@ -50,8 +51,8 @@ func Disclose(inventory *model.Inventory, p *plan.Plan, stored []model.Item) *mo
 		switch {
 		case grew && shown.ID == removal.ID && wasReported(removal.ID, items, stored):
 			now.ID = removal.ID
-		case grew:
-			older, now.ID = removal.Disclosures, unusedID(removal, now)
+		case grew || !p.Reading && hidesRisk(shown, items):
+			older, now = replacement(removal, now, items)
 		case p.Reading || len(removal.Disclosures) == 0:
 			continue
 		default:
@@ -106,14 +107,54 @@ func describe(removal *model.Removal, items []*model.Item) (d model.Disclosure) 
 	return d
 }
 
-// narrow drops what the id no longer shows, since whoever reads it from now on
-// does not see that. A risk that another wait only hides for now stays.
+// furtherRisk gives the hold of this reason that an item shows behind its own.
+func furtherRisk(item *model.Item, reason model.Reason) (model.FurtherHold, bool) {
+	if at := slices.IndexFunc(item.Further, func(h model.FurtherHold) bool { return h.Reason == reason }); at >= 0 {
+		return item.Further[at], true
+	}
+	return model.FurtherHold{}, false
+}
+
+// hidesRisk reports whether an id covers a risk that someone who reads it now would not see.
+func hidesRisk(d model.Disclosure, items []*model.Item) bool {
+	return slices.ContainsFunc(items, func(item *model.Item) bool {
+		risk, covered := d.Risks[item.UID]
+		if _, further := furtherRisk(item, risk.Reason); !covered || further || isRisk(item) {
+			return false
+		}
+		return item.Action == model.Keep || track.Approvable(*item) && item.Reason != model.ReasonGrace
+	})
+}
+
+// replacement gives the disclosure that items are shown under from now on, and the others. It goes back
+// to a former id that fits, so that a wait which comes and goes does not outdate an id that is in Git.
+func replacement(removal *model.Removal, now model.Disclosure, items []*model.Item) (others []model.Disclosure, next model.Disclosure) {
+	for i, former := range slices.Backward(removal.Disclosures) {
+		if len(additions(former, items)) == 0 && !hidesRisk(former, items) {
+			return slices.Delete(slices.Clone(removal.Disclosures), i, i+1), narrow(former, items)
+		}
+	}
+	now.ID = unusedID(removal, now)
+	return removal.Disclosures, now
+}
+
+// narrow drops what the id no longer shows, since whoever reads it from now on does not see that.
 func narrow(shown model.Disclosure, items []*model.Item) model.Disclosure {
 	shown.Risks = maps.Clone(shown.Risks)
 	for _, item := range items {
-		if isRisk(item) {
+		risk, covered := shown.Risks[item.UID]
+		switch further, behind := furtherRisk(item, risk.Reason); {
+		case !covered:
+		case isRisk(item):
 			shown.Risks[item.UID] = model.Risk{Reason: item.Reason, Covers: slices.Sorted(slices.Values(item.Covers))}
-		} else if item.Action == model.Delete || item.Reason == model.ReasonGrace {
+		case behind:
+			still := slices.Sorted(slices.Values(further.Covers))
+			risk.Covers = slices.DeleteFunc(slices.Clone(risk.Covers), func(uid model.UID) bool {
+				_, found := slices.BinarySearch(still, uid)
+				return !found
+			})
+			shown.Risks[item.UID] = risk
+		case item.Action == model.Delete || item.Reason == model.ReasonGrace:
 			delete(shown.Risks, item.UID)
 		}
 	}

@@ -25,6 +25,12 @@ func TestWhatAnIDCovers(t *testing.T) {
 	type items = []model.Item
 	taking := func(covers ...string) items { return items{item("ns", model.Hold, model.ReasonCollateral, covers...)} }
 	showing := func(action model.Action, reason model.Reason) items { return items{item("ns", action, reason)} }
+	inUse, syncing := items{item("ns", model.Wait, model.ReasonInUse, "a")}, showing(model.Wait, model.ReasonArgoBehind)
+	syncingThenTaking := func(covers ...model.UID) items {
+		waits := slices.Clone(syncing)
+		waits[0].Further = []model.FurtherHold{{Reason: model.ReasonCollateral, Covers: covers}}
+		return waits
+	}
 	heldWhole := item("cfg", model.Hold, model.ReasonConfirm)
 	for name, c := range map[string]struct {
 		// stored is an earlier version's report. The id is read from it or else from plans[read].
@@ -34,15 +40,20 @@ func TestWhatAnIDCovers(t *testing.T) {
 		// refusal is part of the refusal; with none, the id must be the same at the end.
 		refusal string
 	}{
-		"nothing changes":                  {plans: []items{taking("a"), taking("a")}},
-		"less is at stake":                 {plans: []items{taking("a", "b"), taking("a")}},
-		"more is at stake":                 {plans: []items{taking("a"), taking("a", "pvc")}, refusal: "pvc"},
-		"as many, but others":              {plans: []items{taking("a"), taking("pvc")}, refusal: "pvc"},
-		"an outage hides the hold":         {plans: []items{taking("a"), showing(model.Wait, model.ReasonUnreachable), taking("a")}},
-		"what was no longer shown is back": {plans: []items{taking("a", "pvc"), taking("a"), taking("a", "pvc")}, read: 1, refusal: "pvc"},
-		"one wait follows another":         {plans: []items{showing(model.Wait, model.ReasonArgoBehind), showing(model.Wait, model.ReasonGrace)}},
-		"a wait becomes a loss of data":    {plans: []items{showing(model.Wait, model.ReasonGrace), showing(model.Hold, model.ReasonData)}, refusal: "data"},
-		"the next hold":                    {plans: []items{showing(model.Hold, model.ReasonConfirm), showing(model.Hold, model.ReasonData)}, refusal: "data"},
+		"nothing changes":                       {plans: []items{taking("a"), taking("a")}},
+		"less is at stake":                      {plans: []items{taking("a", "b"), taking("a")}},
+		"more is at stake":                      {plans: []items{taking("a"), taking("a", "pvc")}, refusal: "pvc"},
+		"as many, but others":                   {plans: []items{taking("a"), taking("pvc")}, refusal: "pvc"},
+		"an outage hides the hold":              {plans: []items{taking("a"), showing(model.Wait, model.ReasonUnreachable), taking("a")}},
+		"what was no longer shown is back":      {plans: []items{taking("a", "pvc"), taking("a"), taking("a", "pvc")}, read: 1, refusal: "pvc"},
+		"a wait comes and goes":                 {plans: []items{inUse, syncing, inUse, syncing, inUse}},
+		"it was read while a wait hid the risk": {plans: []items{inUse, syncing, inUse}, read: 1, refusal: "in-use"},
+		"it was read while the object was kept": {plans: []items{taking("a"), showing(model.Keep, model.ReasonProtected), taking("a")}, read: 1, refusal: "collateral"},
+		"the hold was shown behind a wait":      {plans: []items{taking("a"), syncingThenTaking("a"), taking("a")}, read: 1},
+		"less was shown behind a wait":          {plans: []items{taking("a", "pvc"), syncingThenTaking("a"), taking("a", "pvc")}, read: 1, refusal: "pvc"},
+		"one wait follows another":              {plans: []items{showing(model.Wait, model.ReasonArgoBehind), showing(model.Wait, model.ReasonGrace)}},
+		"a wait becomes a loss of data":         {plans: []items{showing(model.Wait, model.ReasonGrace), showing(model.Hold, model.ReasonData)}, refusal: "data"},
+		"the next hold":                         {plans: []items{showing(model.Hold, model.ReasonConfirm), showing(model.Hold, model.ReasonData)}, refusal: "data"},
 		"a kept object joins a held removal": {
 			plans:   []items{append(showing(model.Keep, model.ReasonProtected), heldWhole), append(showing(model.Hold, model.ReasonConfirm), heldWhole)},
 			refusal: "no longer kept",
