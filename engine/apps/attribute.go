@@ -13,8 +13,8 @@ import (
 const maxSearched = 1024
 
 // Attribute finds the commit that removed each entry that the changes set
-// leaving, by bisecting the commits since the app's last read. It informs people;
-// where it cannot tell, the entry has no commit.
+// leaving, by bisecting the commits since the app's last read. It informs people, and Argo CD
+// must have reached it before a deletion. Where it cannot tell, the entry has no commit.
 func (x *Expander) Attribute(ctx context.Context, in Input, tree *model.Tree, inventory *model.Inventory, changes *model.Changes) {
 	a := &attribution{
 		walk: &walk{Input: in, Expander: x, clusterLists: map[model.ClusterID]*clusterList{}}, tree: tree, inventory: inventory,
@@ -76,7 +76,7 @@ func (a *attribution) droppedBy(ctx context.Context, app *model.App, ref model.R
 		now.Revisions = app.Retired[ref].Revisions
 		return a.first(ctx, &now, generated, func(r *rendered) bool { return errors.Is(r.err, model.ErrPathMissing) })
 	}
-	if parent := a.tree.Apps[app.Parent]; last != nil && parent != nil && last.SpecDigest != app.SpecDigest {
+	if parent := a.tree.Apps[app.Parent]; last != nil && parent != nil && last.SpecDigest != app.SpecDigest && !a.declaredByFormerFiles(ctx, app, last, ref) {
 		return a.first(ctx, &parent.AppRecord, a.inventory.Apps[parent.ID], func(r *rendered) bool {
 			return slices.ContainsFunc(r.children, func(c child) bool { return c.ref == app.Object && c.digest == app.SpecDigest })
 		})
@@ -84,9 +84,32 @@ func (a *attribution) droppedBy(ctx context.Context, app *model.App, ref model.R
 	if evaluated {
 		return a.droppedBySet(ctx, app, last, ref)
 	}
-	return a.first(ctx, &app.AppRecord, last, func(r *rendered) bool {
-		return r.err == nil && !slices.ContainsFunc(r.objects, func(d model.Declared) bool { return d.Ref == ref })
-	})
+	return a.first(ctx, &app.AppRecord, last, func(r *rendered) bool { return r.err == nil && !r.declares(ref) })
+}
+
+func (r *rendered) declares(ref model.Ref) bool {
+	return slices.ContainsFunc(r.objects, func(d model.Declared) bool { return d.Ref == ref })
+}
+
+// declaredByFormerFiles reports whether an app's new spec still gives an object with the files of the
+// last read. Then a change to those files removed it, and not the change to the spec.
+func (a *attribution) declaredByFormerFiles(ctx context.Context, app *model.App, last *model.AppRecord, ref model.Ref) bool {
+	var r *commitRange
+	if app.Set != nil {
+		r = a.rangeOfSet(ctx, app, last)
+	} else {
+		r = a.rangeOfApp(ctx, &app.AppRecord, last)
+	}
+	// If the spec now asks for another revision, that is what changed the files.
+	if r == nil || len(r.commits) == 0 || last.Revisions[r.source].Asked != app.Revisions[r.source].Asked {
+		return false
+	}
+	if app.Set != nil {
+		former := a.evaluateAt(ctx, r, app, last.Revisions[r.source].Resolved)
+		return former.err == nil && former.generates(ref.Name)
+	}
+	former := a.renderAt(ctx, r, last.Revisions[r.source].Resolved)
+	return former.err == nil && former.declares(ref)
 }
 
 // droppedBySet gives the first commit at which a set's Git generators no longer give an Application.
@@ -96,6 +119,18 @@ func (a *attribution) droppedBySet(ctx context.Context, set *model.App, last *mo
 			return a.commitOf(ctx, e)
 		}
 	}
+	r := a.rangeOfSet(ctx, set, last)
+	if r == nil {
+		return nil
+	}
+	return r.first(ctx, func(commit string) bool {
+		e := a.evaluateAt(ctx, r, set, commit)
+		return e.err == nil && !e.generates(ref.Name)
+	})
+}
+
+// rangeOfSet is nil unless the files that a set's generators read have changed.
+func (a *attribution) rangeOfSet(ctx context.Context, set *model.App, last *model.AppRecord) *commitRange {
 	current := a.evaluations[evaluationKey{app: set.ID}]
 	if current == nil || last == nil || last.Inputs == set.Inputs {
 		return nil
@@ -105,15 +140,16 @@ func (a *attribution) droppedBySet(ctx context.Context, set *model.App, last *mo
 		_, now.Spec.Project = current.revisions()
 		a.ranges[set.ID] = a.rangeOf(ctx, &now, last)
 	}
-	r := a.ranges[set.ID]
-	return r.first(ctx, func(commit string) bool {
-		if r.evaluations[commit] == nil {
-			a.listClusters(r.app)
-			git := pinnedFiles{a.files(), set.Revisions[r.source], commit}
-			r.evaluations[commit] = a.evaluate(ctx, git, r.app, set.Set, a.clusterLists[set.Home], current)
-		}
-		return r.evaluations[commit].err == nil && !r.evaluations[commit].generates(ref.Name)
-	})
+	return a.ranges[set.ID]
+}
+
+func (a *attribution) evaluateAt(ctx context.Context, r *commitRange, set *model.App, commit string) *evaluated {
+	if r.evaluations[commit] == nil {
+		a.listClusters(r.app)
+		git := pinnedFiles{a.files(), set.Revisions[r.source], commit}
+		r.evaluations[commit] = a.evaluate(ctx, git, r.app, set.Set, a.clusterLists[set.Home], a.evaluations[evaluationKey{app: set.ID}])
+	}
+	return r.evaluations[commit]
 }
 
 // pinnedFiles reads one commit in place of a revision.
@@ -136,11 +172,15 @@ func (a *attribution) first(ctx context.Context, now, last *model.AppRecord, tes
 	if now.Set != nil {
 		return nil // A set has the revisions that its generators read, but no sources to render.
 	}
+	r := a.rangeOfApp(ctx, now, last)
+	return r.first(ctx, func(commit string) bool { return test(a.renderAt(ctx, r, commit)) })
+}
+
+func (a *attribution) rangeOfApp(ctx context.Context, now, last *model.AppRecord) *commitRange {
 	if a.ranges[now.ID] == nil {
 		a.ranges[now.ID] = a.rangeOf(ctx, now, last)
 	}
-	r := a.ranges[now.ID]
-	return r.first(ctx, func(commit string) bool { return test(a.renderAt(ctx, r, commit)) })
+	return a.ranges[now.ID]
 }
 
 func (r *commitRange) first(ctx context.Context, test func(commit string) bool) *model.Commit {
