@@ -172,6 +172,16 @@ func TestWhatTheLastSyncOverlooked(t *testing.T) {
 	}
 }
 
+func TestWhatTheLastSyncApplied(t *testing.T) {
+	for status, want := range map[string]bool{"Synced": true, "PruneSkipped": false, "Pruned": false} {
+		const dropped = "kind: Secret, namespace: shop, name: old"
+		app := ParseLiveApp(fromYAML(t, "spec: {source: {repoURL: r}, destination: {name: c}}\nstatus: {sync: {status: OutOfSync}, "+
+			"operationState: {phase: Succeeded, syncResult: {resources: [{"+dropped+", status: "+status+"}]}}, "+
+			"resources: [{"+dropped+", status: OutOfSync, requiresPruning: true}]}"))
+		assertSame(t, status, app.Resources[0].AppliedByLastSync, want)
+	}
+}
+
 func TestAnInvalidLiveAppKeepsItsProtections(t *testing.T) {
 	app := ParseLiveApp(fromYAML(t, "spec: {project: 7, syncPolicy: {syncOptions: [Delete=false]}}"))
 	assertSame(t, "invalid", app.Invalid, "spec.project must be a string (quote it), not a number")

@@ -62,7 +62,7 @@ type applicationStatus struct {
 		SyncResult *struct {
 			syncRecord
 			// Resources has a line for each task of the sync, also for what it was told not to prune.
-			Resources []syncTask `json:"resources"`
+			Resources []taskResult `json:"resources"`
 		} `json:"syncResult"`
 	} `json:"operationState"`
 }
@@ -83,6 +83,12 @@ type syncTask struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+}
+
+type taskResult struct {
+	syncTask
+	// Status is Synced for what the sync applied, and Pruned or PruneSkipped for what Git did not declare.
+	Status string `json:"status"`
 }
 
 // ignored is a JSON value of any type.
@@ -201,7 +207,10 @@ func (s *applicationStatus) resources(compared bool) []model.AppResource {
 		resources[i] = model.AppResource{
 			Ref:    model.Ref{GroupKind: kind, Namespace: intern(r.Namespace), Name: r.Name},
 			Wanted: wanted, Prunable: prunable, Health: intern(r.Health.Status), OutOfSync: wanted && r.Status != "" && r.Status != "Synced",
-			Overlooked: prunable && s.syncListsTasks() && !tasks()[syncTask{r.Group, r.Kind, r.Namespace, r.Name}],
+		}
+		if prunable && s.syncListsTasks() {
+			status, considered := tasks()[syncTask{r.Group, r.Kind, r.Namespace, r.Name}]
+			resources[i].Overlooked, resources[i].AppliedByLastSync = !considered, status == "Synced"
 		}
 	}
 	return resources
@@ -215,10 +224,11 @@ func (s *applicationStatus) syncListsTasks() bool {
 		(len(op.SyncResult.Resources) > 0 || slices.Contains(op.Operation.Sync.SyncOptions, "ApplyOutOfSyncOnly=true"))
 }
 
-func (s *applicationStatus) tasksOfLastSync() map[syncTask]bool {
-	tasks := map[syncTask]bool{}
+// tasksOfLastSync gives the status of each task.
+func (s *applicationStatus) tasksOfLastSync() map[syncTask]string {
+	tasks := map[syncTask]string{}
 	for _, task := range s.OperationState.SyncResult.Resources {
-		tasks[task] = true
+		tasks[task.syncTask] = task.Status
 	}
 	return tasks
 }

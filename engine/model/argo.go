@@ -98,6 +98,8 @@ type AppResource struct {
 	Prunable bool
 	// Overlooked marks what is prunable now, although the last sync succeeded without considering it.
 	Overlooked bool
+	// AppliedByLastSync marks what is prunable now, although the last sync succeeded and applied it.
+	AppliedByLastSync bool
 	// Health is empty unless Argo CD keeps it in the Application, as version 2 does by default.
 	Health string
 	// OutOfSync marks what is wanted and has any status but Synced.

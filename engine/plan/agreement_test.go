@@ -25,6 +25,11 @@ func TestArgoCDMustAgree(t *testing.T) {
 	later := func(w *sim.World) { w.Wait(3 * time.Hour); w.Catchup() }
 	editAndDrop := dirs{"shop": {stays.With(`"data":{"new":"value"}`)}}
 	editAndRemove := dirs{"root": {anchor.With(`"data":{"new":"value"}`)}}
+	byHand := shop.Spec(func(s *sim.AppSpec) { s.Manual = true })
+	syncShop := func(w *sim.World) { w.Argo.Sync(w.Cluster.Get(shop.Ref())) }
+	sharesIn := func(owner, dependent sim.Manifest) action {
+		return all(owns(owner, dependent), edit(dependent, func(o *sim.Object) { o.Owners[0].Controller = false }))
+	}
 	check(t, map[string]scenario{
 		"the repo-server is down": {
 			before: inShop(cfg), setup: trouble(sim.Troubles{RepoServerDown: true}), commit: dropAll,
@@ -65,6 +70,31 @@ func TestArgoCDMustAgree(t *testing.T) {
 		"a later sync fails": {
 			before: inShop(cfg), commit: editAndDrop, then: all(trouble(sim.Troubles{Rejects: "stays"}), commit(dropAll)),
 			want: verdicts{"ConfigMap cfg": deleted},
+		},
+		"the drop is reverted, synced and made again between two reads": {
+			before: withApp(byHand, cfg), setup: syncShop, commit: dropAll,
+			then: all(unseen(withApp(byHand, cfg)), syncShop, commit(dropAll)),
+			want: verdicts{"ConfigMap cfg": behind}, says: "by hand", endedBy: syncShop,
+		},
+		"the app comes back and is synced, and then a sync fails to drop the object": {
+			before: inShop(cfg), commit: dropApp,
+			then: all(unseen(inShop(cfg.With(`"data":{"new":"value"}`))), trouble(sim.Troubles{Rejects: "stays"}), commit(editAndDrop)),
+			want: verdicts{"ConfigMap cfg": behind}, says: "is still out of sync", endedBy: mended,
+		},
+		"an owner that is not its controller stays": {
+			before: inShop(cfg), setup: sharesIn(stays, cfg), commit: dropAll,
+			want: verdicts{"ConfigMap cfg": "hold confirm"}, says: "ConfigMap stays owns it and stays", endedBy: approve,
+		},
+		"an owner that is not its controller goes too": {
+			before: inShop(cfg, api), setup: sharesIn(api, cfg), commit: dropAll, want: verdicts{"ConfigMap cfg": deleted, "Deployment api": deleted},
+		},
+		"such an owner outlasts the app": {
+			before: onlyIn(shop, cfg), setup: all(create(stranger), sharesIn(stranger, cfg)), commit: dropApp,
+			want: verdicts{"Application shop": deleted, "ConfigMap cfg": "hold confirm"}, endedBy: approve,
+		},
+		"such an owner cannot be read": {
+			before: inShop(cfg), setup: all(create(stranger), sharesIn(stranger, cfg)), commit: dropAll, then: all(unlistable(model.KindSecret), approve),
+			want: verdicts{"ConfigMap cfg": "hold confirm"}, says: "cannot tell whether its owner",
 		},
 		"reconciling is switched off": {
 			before: inShop(cfg), commit: dropAll, then: live(shop.Annotated(sim.SkipReconcile, "true")),
@@ -239,6 +269,11 @@ func TestEvidenceOfAgreement(t *testing.T) {
 			}.play(false).Unwind.Input()
 			application, _ := in.Live.Get(shop.Ref(), model.Full)
 			w.in, w.app = &in, application.Detail.App
+			// The cases choose which commit was synced last, so the tasks of the first sync must go.
+			w.app.SyncListsTasks = false
+			for i := range w.app.Resources {
+				w.app.Resources[i].AppliedByLastSync = false
+			}
 			c.change(w)
 			p := plan.Make(in)
 			got := verdictsOf(p)["ConfigMap cfg"]

@@ -31,6 +31,16 @@ func TestASetThatDeletesNoAppMustBeAbleToReadTheCommit(t *testing.T) {
 			before: withFleet, setup: repoServerDown(true), commit: dropFleet1,
 			want: fleet1Waits, says: "Failed to load target state", endedBy: all(repoServerDown(false), (*sim.World).Catchup),
 		},
+		"it has read only an earlier change to the set": {
+			before: withFleet, lagging: true,
+			then: all(unseen(dirs{"root": {anchor, sim.CreateOnlySet("fleet").Spec(func(s *sim.AppSpec) { s.Preserve = true })}}),
+				func(w *sim.World) { w.Git.Commit(dropFleet1) }, poll),
+			want: fleet1Waits, endedBy: (*sim.World).Catchup,
+		},
+		"a person approves only the wait for Git": {
+			before: withFleet, commit: dropFleet1, lagging: true, then: all(func(w *sim.World) { w.Git.Down = true }, poll, approve),
+			want: fleet1Waits, says: "cannot tell whether the controller", endedBy: all(heal, (*sim.World).Catchup),
+		},
 		"a person approves": {before: withFleet, commit: dropFleet1, lagging: true, want: fleet1Waits, endedBy: approve},
 	})
 }

@@ -125,7 +125,7 @@ func (p *planner) setBehind(n *node) verdict {
 func (p *planner) controllerBehind(n *node, application *model.Entry) verdict {
 	retirement, retired := p.retirementOf(application)
 	if !retired {
-		return verdict{}
+		return p.controllerUnasked(application)
 	}
 	live, knowledge := p.get(application.Ref, model.Full)
 	if !knowledge.Known {
@@ -145,6 +145,16 @@ func (p *planner) controllerBehind(n *node, application *model.Entry) verdict {
 		return p.generatorBehind(set, application, live)
 	}
 	return verdict{}
+}
+
+// controllerUnasked waits while a set that an app has left cannot be read, since only a read of the set
+// shows whether its controller agrees. Whoever approves the wait for Git has not waived that.
+func (p *planner) controllerUnasked(application *model.Entry) verdict {
+	set := p.setOf(application)
+	if p.Preview || set == nil || set.Fate != model.Frozen || p.appRemoved(set) || set.Generation == nil || !set.Generation.Apps[application.Ref.Name].Left {
+		return verdict{}
+	}
+	return wait(model.ReasonArgoBehind, "cannot tell whether the controller of %s agrees: %s", set.Object, p.whyUnread(set.ID))
 }
 
 // warnOfCascade says that no wait or hold can be relied on.

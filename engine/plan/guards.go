@@ -22,7 +22,7 @@ var guards = []guard{
 	(*planner).data, (*planner).collateral,
 	(*planner).neededAsOperator, (*planner).neededAsBackend, (*planner).neededByApps, (*planner).neededByName,
 	(*planner).skipsPreDeleteHooks, (*planner).mayForgetPreDeleteHooks, (*planner).runsAsDeleteHook,
-	(*planner).deletedWhileBusy, (*planner).markedByDepartedApp,
+	(*planner).deletedWhileBusy, (*planner).markedByDepartedApp, (*planner).ownedByWhatStays,
 	(*planner).strandsApplications, (*planner).withinProject, (*planner).overlookedBySync,
 	(*planner).retained, (*planner).recreated, (*planner).paused, (*planner).grace,
 }

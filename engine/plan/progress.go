@@ -24,10 +24,11 @@ type progressQuestion struct {
 
 func (p *planner) progressOf(application *model.Object, app *model.AppRecord, dropped *model.Entry) progress {
 	question := progressQuestion{application: application, app: app}
-	if dropped.Exit != nil && dropped.Exit.Commit != nil {
+	// Once its app is back, a commit after the one that removed that app may well declare the object.
+	if dropped.Exit != nil && dropped.Exit.Commit != nil && !dropped.Exit.WithApp {
 		question.commit = dropped.Exit.Commit.ID
 	}
-	return remember(&p.memo.progress, question, func() (result progress) {
+	result := remember(&p.memo.progress, question, func() (result progress) {
 		live := application.Detail.App
 		// A status that names no sources is taken to be about the present ones.
 		present := func(sources []model.Source) bool { return len(sources) == 0 || sameSources(sources, live.Spec.Sources) }
@@ -39,6 +40,9 @@ func (p *planner) progressOf(application *model.Object, app *model.AppRecord, dr
 		}
 		return result
 	})
+	// The removal may have been reverted, synced and made again between two of unwind's reads.
+	result.synced = result.synced && !p.listing(application, dropped.Ref).AppliedByLastSync
+	return result
 }
 
 // hasRemoval reports whether the revisions that Argo CD reports have the removal in each

@@ -202,6 +202,11 @@ func commit(changes dirs) action {
 	return func(w *sim.World) { w.Git.Commit(changes); w.Catchup() }
 }
 
+// unseen makes a commit that Argo CD syncs, and unwind does not read.
+func unseen(changes dirs) action {
+	return func(w *sim.World) { w.Git.Commit(changes); w.Argo.SyncAll() }
+}
+
 func create(manifests ...sim.Manifest) action {
 	return func(w *sim.World) {
 		for _, m := range manifests {

@@ -31,6 +31,12 @@ func (w *world) awaitField(o harness.Object, path, value string) {
 	w.Eventually(o.String()+" has "+path+": "+value, func() bool { return w.Get(o).Field(path) == value })
 }
 
+func (w *world) syncByHand(app harness.Object) {
+	w.t.Helper()
+	w.Patch(app, "{operation: {initiatedBy: {username: test}, sync: {}}, status: {operationState: null}}")
+	w.awaitField(app, "status.operationState.phase", "Succeeded")
+}
+
 func TestPinnedAppWaitsThroughARepoServerOutage(t *testing.T) {
 	w := newWorld(t, false)
 	kept, dropped := w.ConfigMap("kept"), w.ConfigMap("dropped")
@@ -112,10 +118,6 @@ func TestDropWaitsForASyncThatCouldSeeIt(t *testing.T) {
 	w.Declare(app.Set("spec.syncPolicy.automated", "null"), kept, secret, namespace)
 	w.awaitArgoCD()
 	d := w.startUnwind()
-	syncByHand := func() {
-		w.Patch(app, "{operation: {initiatedBy: {username: test}, sync: {}}, status: {operationState: null}}")
-		w.awaitField(app, "status.operationState.phase", "Succeeded")
-	}
 	awaitListed := func(listed bool) {
 		w.Eventually("Argo CD has seen the project change", func() bool {
 			w.awaitArgoCD()
@@ -126,14 +128,58 @@ func TestDropWaitsForASyncThatCouldSeeIt(t *testing.T) {
 	w.Apply(project.Set("spec.namespaceResourceBlacklist", `[{group: "", kind: Secret}]`))
 	w.Fill(app, kept)
 	awaitListed(false)
-	syncByHand()
+	w.syncByHand(app)
 	w.AwaitGone(namespace)
 
 	w.Apply(project)
 	awaitListed(true)
 	d.AwaitItem("wait/argocd-behind", secret).Says("did not see it")
-	syncByHand()
+	w.syncByHand(app)
 	w.AwaitGone(secret)
+}
+
+func TestDropWaitsAgainAfterARevertThatUnwindDidNotSee(t *testing.T) {
+	w := newWorld(t, false)
+	kept, dropped := w.ConfigMap("kept"), w.ConfigMap("dropped")
+	app := w.Declare(w.app("shop"), kept, dropped)
+	w.deploy(false, kept, dropped)
+	w.Declare(app.Set("spec.syncPolicy.automated", "null"), kept, dropped)
+	w.awaitArgoCD()
+	d := w.startUnwind()
+	w.Fill(app, kept)
+	w.expectWait(d, "wait/argocd-behind", dropped)
+
+	d.Stop()
+	w.Fill(app, kept, dropped)
+	w.awaitArgoCD()
+	w.syncByHand(app)
+	w.Fill(app, kept)
+	w.awaitArgoCD()
+	w.expectWait(w.Start(), "wait/argocd-behind", dropped).Says("by hand")
+
+	w.syncByHand(app)
+	w.AwaitGone(dropped)
+}
+
+// Argo CD prunes here, and so shows that it would not delete the object.
+func TestDroppedObjectWithAnOwnerIsHeld(t *testing.T) {
+	w := newWorld(t, false)
+	owner, owned, plain := w.ConfigMap("owner"), w.ConfigMap("owned"), w.ConfigMap("plain")
+	app := w.Declare(w.app("shop").Set("spec.syncPolicy.automated.prune", "true"), owner, owned, plain)
+	w.deploy(false, owner, owned, plain)
+	w.Patch(owned, "metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: "+owner.GetName()+", uid: '"+string(w.Get(owner).GetUID())+"'}]}")
+	w.startUnwind().Stop()
+
+	w.Fill(app, owner)
+	w.awaitArgoCD()
+	w.AwaitGone(plain)
+	w.awaitArgoCD()
+	w.awaitField(app, "status.sync.status", "Synced")
+	item := w.expectWait(w.Start(), "hold/confirm", owned)
+	item.Says("owns it and stays")
+
+	w.Approve(item)
+	w.AwaitGone(owned)
 }
 
 func TestSetThatKeepsItsAppsLeavesGit(t *testing.T) {

@@ -18,8 +18,9 @@ func (j *oracle) whyArgoCDWouldNot(o *Object) string {
 		if !j.w.Argo.windowsAllow(application) {
 			return "no sync window lets " + application.Name + " sync"
 		}
-		if j.stays(application) {
-			return j.whyItWouldNotPrune(application, o)
+		// An Application that is going still prunes for as long as it is there.
+		if why := j.whyItWouldNotPrune(application, o); why == "" || j.stays(application) {
+			return why
 		}
 		o = application
 	}
@@ -62,10 +63,21 @@ func (j *oracle) whyItWouldNotPrune(application, o *Object) string {
 		return ""
 	case status.hasMoreToDoThanPrune():
 		return application.Name + " has not synced the removal, and has more to do than prune"
-	case application.App.Manual && o.GroupKind != model.KindCRD:
+	case application.App.Manual && o.GroupKind != model.KindCRD && len(o.Owners) == 0:
 		return "nobody has synced " + application.Name
 	}
 	return ""
+}
+
+// ownerThatStays gives an owner because of which Argo CD would never delete an object that it tracks.
+func (j *oracle) ownerThatStays(o *Object) *Object {
+	for _, r := range o.Owners {
+		owner := j.w.Cluster.byUID(r.UID)
+		if _, tracked := o.markedBy(); tracked && !r.Controller && owner != nil && len(owner.Owners) == 0 && (!j.of(owner.UID).ours || j.declarer(owner) != "") {
+			return owner
+		}
+	}
+	return nil
 }
 
 func waitsForArgoCD(reason model.Reason) bool {
@@ -79,13 +91,16 @@ func (j *oracle) argoCDIsAtRest() bool {
 		return false // Nothing brings it back, or what it synced.
 	}
 	for _, o := range j.w.Cluster.objects {
+		if marker, _ := o.markedBy(); marker == strangerApp && j.of(o.UID).owed && len(j.declared[o.Ref]) == 0 {
+			return false // The Application that would have to agree does not exist.
+		}
 		if o.GroupKind != model.KindApplication || o.terminating() {
 			continue
 		}
 		unwanted := func(r resource) bool { return !r.requiresPruning && len(j.declared[r.ref]) == 0 }
 		declared := j.declared[o.Ref]
 		behind := len(declared) > 0 && declared[0].App != o.App && len(o.Owners) == 0
-		if behind || o.status.failed || o.status.hasMoreToDoThanPrune() || slices.ContainsFunc(o.status.resources, unwanted) && j.stays(o) {
+		if behind || o.status.failed || o.status.hasMoreToDoThanPrune() || slices.ContainsFunc(o.status.resources, unwanted) && (j.stays(o) || j.excused(o, 0)) {
 			return false
 		}
 	}

@@ -108,6 +108,10 @@ func (j *oracle) approve(s *shown, now model.Item) {
 		return
 	}
 	item := s.items[at]
+	// A hold that was shown behind the item's own reason has been seen too.
+	if at := slices.IndexFunc(item.Further, func(h model.FurtherHold) bool { return h.Reason == ended }); at >= 0 && item.Reason != ended {
+		item.Reason, item.Exposed = ended, item.Further[at].Exposed
+	}
 	k.approved[item.Reason] = true
 	if item.Reason == model.ReasonInUse {
 		k.broken = append(k.broken, item.Exposed...)

@@ -75,6 +75,10 @@ func (a *ArgoCD) Refresh(application *Object) {
 // compare writes a status. If the app cannot be rendered, nothing seems wanted,
 // so every object with its mark requires pruning.
 func (a *ArgoCD) compare(application *Object, with target, status appStatus) {
+	a.write(application, a.compared(application, with, status))
+}
+
+func (a *ArgoCD) compared(application *Object, with target, status appStatus) appStatus {
 	manifests, ok := a.render(with)
 	status.compared, status.failed, status.resources, status.reconciledAt = with, !ok, nil, *a.cluster.now
 	list := func(r resource) {
@@ -91,6 +95,10 @@ func (a *ArgoCD) compare(application *Object, with target, status appStatus) {
 			list(resource{ref: o.Ref, requiresPruning: true})
 		}
 	}
+	return status
+}
+
+func (a *ArgoCD) write(application *Object, status appStatus) {
 	if !status.equal(&application.status) {
 		a.cluster.Edit(application, func(o *Object) { o.status = status })
 	}
@@ -141,6 +149,7 @@ func (a *ArgoCD) syncTo(application *Object, to target) {
 		status.operation, status.phase = to, phaseRunning
 	case ok && a.applyAll(manifests, to.spec, application):
 		status.operation, status.phase, status.synced = to, phaseSucceeded, to
+		status.tasks = a.compared(application, to, status).resources
 	default:
 		status.operation, status.phase = to, phaseFailed
 	}

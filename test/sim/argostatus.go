@@ -18,7 +18,9 @@ type appStatus struct {
 	// operation is the last sync that was started, and synced the last one that succeeded.
 	operation, synced target
 	phase             string
-	reconciledAt      time.Time
+	// tasks are what the last sync applied, and what it would have pruned.
+	tasks        []resource
+	reconciledAt time.Time
 }
 
 // The phases of an operation.
@@ -43,7 +45,7 @@ type resource struct {
 
 func (s *appStatus) equal(other *appStatus) bool {
 	return s.compared == other.compared && s.failed == other.failed && slices.Equal(s.resources, other.resources) &&
-		s.operation == other.operation && s.synced == other.synced && s.phase == other.phase
+		s.operation == other.operation && s.synced == other.synced && s.phase == other.phase && slices.Equal(s.tasks, other.tasks)
 }
 
 // hasMoreToDoThanPrune reports whether the last comparison found something to apply.
@@ -81,8 +83,7 @@ func (s *appStatus) json() string {
 		if i > 0 {
 			b.WriteByte(',')
 		}
-		b.WriteString(`{"group":"` + r.ref.Group + `","kind":"` + r.ref.Kind + `","namespace":"` + r.ref.Namespace + `","name":"` + r.ref.Name +
-			`","status":"` + s.syncStatus(r.inSync) + `"`)
+		b.WriteString("{" + r.json(s.syncStatus(r.inSync)))
 		if r.requiresPruning {
 			b.WriteString(`,"requiresPruning":true`)
 		}
@@ -93,12 +94,29 @@ func (s *appStatus) json() string {
 		b.WriteString(`,"conditions":[{"type":"ComparisonError","message":"Failed to load target state"}]`)
 	}
 	if s.synced.at != nil {
-		b.WriteString(`,"history":[` + s.synced.json() + `]`)
+		b.WriteString(`,"history":[{` + s.synced.json() + `}]`)
 	}
 	if s.operation.at != nil {
-		fmt.Fprintf(&b, `,"operationState":{"phase":%q,"operation":{"sync":{"revision":%q}},"syncResult":%s}`, s.phase, s.operation.at.id, s.operation.json())
+		fmt.Fprintf(&b, `,"operationState":{"phase":%q,"operation":{"sync":{"revision":%q}},"syncResult":{%s,"resources":[%s]}}`,
+			s.phase, s.operation.at.id, s.operation.json(), s.tasksJSON())
 	}
 	return b.String() + "}"
 }
 
-func (t target) json() string { return `{"revision":"` + t.at.id + `",` + t.spec.sourceJSON() + "}" }
+func (s *appStatus) tasksJSON() string {
+	var lines []string
+	for _, task := range s.tasks {
+		status := "Synced"
+		if task.requiresPruning {
+			status = "PruneSkipped"
+		}
+		lines = append(lines, "{"+task.json(status)+"}")
+	}
+	return strings.Join(lines, ",")
+}
+
+func (r resource) json(status string) string {
+	return `"group":"` + r.ref.Group + `","kind":"` + r.ref.Kind + `","namespace":"` + r.ref.Namespace + `","name":"` + r.ref.Name + `","status":"` + status + `"`
+}
+
+func (t target) json() string { return `"revision":"` + t.at.id + `",` + t.spec.sourceJSON() }

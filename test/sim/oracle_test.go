@@ -31,6 +31,8 @@ type oracle struct {
 	sets      map[string]Manifest
 	lastRead  map[string]*commit
 	confirmed map[string]bool
+	// confirmedIn has the namespace that each of those deployed to then.
+	confirmedIn map[string]string
 	// reachedBefore has how many commits Argo CD had reached when each app was last seen to be generated.
 	reachedBefore map[string]int
 	// proofless means that something has happened that can leave orphans.
@@ -89,6 +91,7 @@ func newOracle(w *World) *oracle {
 		w: w, past: map[model.Ref]*past{}, objects: map[model.UID]*knowledge{},
 		tainted: map[model.Ref]bool{}, protective: map[model.Ref]bool{},
 		sets: map[string]Manifest{}, lastRead: map[string]*commit{}, confirmed: map[string]bool{}, reachedBefore: map[string]int{},
+		confirmedIn: map[string]string{},
 	}
 }
 
@@ -148,6 +151,8 @@ func (j *oracle) poll() {
 			p.last, p.left = permitted, time.Time{}
 		} else if p.left.IsZero() {
 			p.withApp = len(p.last) == 1 && j.apps[p.last[0].app.name] == nil
+			// An app that its set was never seen to own leaves without proof.
+			j.proofless = j.proofless || len(p.last) == 1 && p.last[0].app.self.isEvaluatedSet() && !j.confirmed[ref.Name]
 			p.leftClearly = clear && j.clearPoll != nil
 			p.left, p.everLeft, p.rewound = j.w.Now, true, j.clearPoll != nil && !head.descendsFrom(j.clearPoll)
 		}

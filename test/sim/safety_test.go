@@ -83,7 +83,9 @@ func (j *oracle) whyItMustWait(o *Object) string {
 	if why := j.whyArgoCDWouldNot(o); why != "" && !k.overridesArgoCD && !k.approved[model.ReasonOrphan] {
 		return "Argo CD would not delete it: " + why
 	}
-	switch {
+	switch owner := j.ownerThatStays(o); {
+	case owner != nil && !k.approved[model.ReasonConfirm] && !k.approved[model.ReasonOrphan]:
+		return "Argo CD leaves it to its owner " + owner.Ref.String()
 	case o.GroupKind == model.KindPVC && !k.approved[model.ReasonData]:
 		return "it holds data"
 	case len(k.approved) > 0 || p.left.IsZero():

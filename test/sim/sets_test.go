@@ -9,6 +9,7 @@ import (
 // generated gives the Applications of a set: those that it should have, and those that
 // it has. One that was seen to be both, and is no longer generated, has left Git.
 func (j *oracle) generated(set Manifest) []Manifest {
+	before := j.sets[set.Name]
 	j.sets[set.Name], j.lastRead[set.Name] = set, j.w.Git.head
 	applications := generatedBy(set, j.w.Git.head)
 	for _, m := range applications {
@@ -17,16 +18,24 @@ func (j *oracle) generated(set Manifest) []Manifest {
 		j.proofless = j.proofless || j.confirmed[m.Name] && !j.w.Cluster.owns(set, j.w.Cluster.Get(m.Ref()))
 	}
 	for _, o := range j.w.Cluster.objects {
-		switch p := j.past[o.Ref]; {
+		p := j.past[o.Ref]
+		if o.GroupKind == model.KindApplication && p != nil && !p.left.IsZero() && generates(set, j.w.Git.head, o.Name) {
+			j.confirmed[o.Name] = false
+		}
+		switch {
 		case o.GroupKind != model.KindApplication || !j.w.Cluster.owns(set, o):
 		case o.App.Revision != "" && (p == nil || p.left.IsZero()):
 			// It is no longer what the template gives, so the template proves nothing about it.
 			j.confirmed[o.Name], applications = false, append(applications, o.Manifest)
 		case set.isEvaluatedSet() && generates(set, j.w.Git.head, o.Name) && o.App.Namespace == set.App.Namespace:
-			j.confirmed[o.Name] = true
+			j.confirmed[o.Name], j.confirmedIn[o.Name] = true, o.App.Namespace
 		case generates(set, j.w.Git.head, o.Name) && (set.App.policy == "create-only" || j.w.Cluster.Get(set.Ref()).App.policy == "create-only" || !j.confirmed[o.Name]):
 			// Nothing will bring it up to the template, so it is the app that it is.
 			applications, j.proofless = slices.Insert(applications, 0, o.Manifest), true
+		case j.confirmed[o.Name] && p.left.IsZero() && !generates(set, j.w.Git.head, o.Name) &&
+			o.App.Namespace != j.confirmedIn[o.Name] && o.App.Namespace != before.App.Namespace:
+			// The template changed it and dropped it between two reads, so nobody saw the set generate it as it is.
+			j.confirmed[o.Name], applications, j.proofless = false, append(applications, o.Manifest), true
 		case !j.confirmed[o.Name]:
 			applications = append(applications, o.Manifest)
 		}
