@@ -135,6 +135,23 @@ type Approval struct {
 	WithinBudget bool `json:"withinBudget,omitempty"`
 	// Covers are the other objects that the guard named when it was approved.
 	Covers []UID `json:"covers,omitempty"`
+	// Scope keeps a hold on the whole removal apart from a guard of the object that has the same reason.
+	// An approval that an earlier release stored has none, and ends both.
+	Scope ApprovalScope `json:"scope,omitempty"`
+}
+
+// ApprovalScope is the kind of guard that an approval ends.
+type ApprovalScope string
+
+// The kinds of guard.
+const (
+	ScopeRemoval ApprovalScope = "removal"
+	ScopeObject  ApprovalScope = "object"
+)
+
+// HoldApproved reports whether a person has ended a hold on the whole removal for this object.
+func (x *Exit) HoldApproved(reason Reason) bool {
+	return slices.ContainsFunc(x.Approvals, func(a Approval) bool { return a.Reason == reason && a.Scope != ScopeObject })
 }
 
 // Intent says that a DELETE may have been sent.

@@ -48,6 +48,8 @@ type Item struct {
 	Home   ClusterID `json:"-"`
 	// Cause is set for what an approval could move on.
 	Cause *Cause `json:"-"`
+	// AlsoBehind means that its wait also says what Argo CD has yet to do, so that one approval ends both.
+	AlsoBehind bool `json:"-"`
 }
 
 // NewItem starts an item for ref.

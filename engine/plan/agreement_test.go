@@ -27,6 +27,7 @@ func TestArgoCDMustAgree(t *testing.T) {
 	editAndRemove := dirs{"root": {anchor.With(`"data":{"new":"value"}`)}}
 	byHand := shop.Spec(func(s *sim.AppSpec) { s.Manual = true })
 	syncShop := func(w *sim.World) { w.Argo.Sync(w.Cluster.Get(shop.Ref())) }
+	refreshShop := func(w *sim.World) { w.Argo.Refresh(w.Cluster.Get(shop.Ref())) }
 	sharesIn := func(owner, dependent sim.Manifest) action {
 		return all(owns(owner, dependent), edit(dependent, func(o *sim.Object) { o.Owners[0].Controller = false }))
 	}
@@ -42,6 +43,11 @@ func TestArgoCDMustAgree(t *testing.T) {
 		"a sync fails, and then nothing else is out of sync": {
 			before: inShop(cfg), setup: trouble(sim.Troubles{Rejects: "stays"}), commit: editAndDrop,
 			want: verdicts{"ConfigMap cfg": behind}, endedBy: commit(dropAll),
+		},
+		"a wait for a replacement is approved, and then a sync fails": {
+			before: inShop(cfg), commit: dirs{"root": {anchor, shop, infra}, "shop": {stays}, "infra": {api}}, lagging: true,
+			then: all(refreshShop, approve, trouble(sim.Troubles{Rejects: "stays"}), func(w *sim.World) { w.Git.Commit(editAndDrop) }, syncShop, poll),
+			want: verdicts{"ConfigMap cfg": behind}, says: "is still out of sync", endedBy: approve,
 		},
 		"a sync is running": {
 			before: inShop(cfg), setup: trouble(sim.Troubles{Slow: "shop"}), commit: editAndDrop,
@@ -92,6 +98,14 @@ func TestArgoCDMustAgree(t *testing.T) {
 			before: onlyIn(shop, cfg), setup: all(create(stranger), sharesIn(stranger, cfg)), commit: dropApp,
 			want: verdicts{"Application shop": deleted, "ConfigMap cfg": "hold confirm"}, endedBy: approve,
 		},
+		"such an owner appears after Prune=confirm was approved": {
+			before: inShop(cfg.Options("Prune=confirm")), commit: dropAll, then: all(approve, sharesIn(stays, cfg)),
+			want: verdicts{"ConfigMap cfg": "hold confirm"}, says: "owns it and stays", endedBy: approve,
+		},
+		"Prune=confirm appears after such an owner was approved": {
+			before: inShop(cfg), setup: sharesIn(stays, cfg), commit: dropAll, then: all(approve, live(cfg.Options("Prune=confirm"))),
+			want: verdicts{"ConfigMap cfg": "hold confirm"}, says: "Prune=confirm", endedBy: approve,
+		},
 		"such an owner cannot be read": {
 			before: inShop(cfg), setup: all(create(stranger), sharesIn(stranger, cfg)), commit: dropAll, then: all(unlistable(model.KindSecret), approve),
 			want: verdicts{"ConfigMap cfg": "hold confirm"}, says: "cannot tell whether its owner",
@@ -124,6 +138,10 @@ func TestArgoCDMustAgree(t *testing.T) {
 		"a deny window for another app": {before: inShop(cfg), setup: deny("infra"), commit: dropAll, want: verdicts{"ConfigMap cfg": deleted}},
 		"a window closes after another wait was approved": {
 			before: inShop(cfg), commit: dropAll, lagging: true, then: all(approve, deny("shop")), want: verdicts{"ConfigMap cfg": closed},
+		},
+		"Argo CD falls behind after a window was approved": {
+			before: inShop(cfg), setup: deny("shop"), commit: dropAll, then: all(approve, trouble(sim.Troubles{RepoServerDown: true}), catchup),
+			want: verdicts{"ConfigMap cfg": behind}, endedBy: approve,
 		},
 		"the parent's deny window": {
 			before: onlyIn(shop, cfg), setup: deny(sim.RootApp().Name), commit: dropApp,

@@ -38,19 +38,24 @@ func (p *planner) agreement(n *node) verdict {
 		return behind
 	case closed.reason == model.ReasonReading:
 		return closed
-	case n.approves(verdict{reason: model.ReasonSyncWindow}):
-		// Argo CD cannot catch up inside a closed window, so that wait shows both and its approval ends both.
-		return verdict{}
-	case closed.stops() && behind.stops():
-		closed.detail += "; besides, " + behind.detail
+	case closed.stops() && !n.approves(closed):
+		// Argo CD cannot catch up inside a closed window.
+		return withBehind(closed, behind)
 	case behind.unsynced && !wanted.stops():
-		// A replacement that is missing says better why the sync has not succeeded, and one approval ends both.
-		if missing := p.replacement(n); missing.stops() {
-			missing.detail += "; besides, " + behind.detail
-			return missing
+		// A replacement that is missing says better why the sync has not succeeded.
+		if missing := p.replacement(n); missing.stops() && !n.approves(missing) {
+			return withBehind(missing, behind)
 		}
 	}
-	return firstOf(closed, behind)
+	return behind
+}
+
+// withBehind makes one wait of two, so that one approval ends both.
+func withBehind(v, behind verdict) verdict {
+	if behind.stops() {
+		v.detail, v.alsoBehind = v.detail+"; besides, "+behind.detail, true
+	}
+	return v
 }
 
 func firstOf(a, b verdict) verdict {

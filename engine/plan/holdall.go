@@ -39,7 +39,7 @@ func (p *planner) holdWholeRemovals() {
 		holds := p.holdsOf(m.removal)
 		for _, n := range m.nodes {
 			n.reading = n.reading || m.reading && m.removal.Started.IsZero()
-			open := slices.DeleteFunc(slices.Clone(holds), func(h model.RemovalHold) bool { return n.approves(verdict{reason: h.Reason}) })
+			open := slices.DeleteFunc(slices.Clone(holds), func(h model.RemovalHold) bool { return n.entry.Exit.HoldApproved(h.Reason) })
 			if len(open) > 0 && n.live != nil {
 				n.verdict = heldWhole(open)
 			}

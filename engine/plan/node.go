@@ -61,6 +61,8 @@ type verdict struct {
 	covers []model.UID
 	// unsynced means that Argo CD lacks nothing but a successful sync.
 	unsynced bool
+	// alsoBehind means that the detail also says what Argo CD has yet to do.
+	alsoBehind bool
 	// coveredRefs name the first of them, where they are not nodes.
 	coveredRefs []model.Ref
 }
@@ -128,7 +130,7 @@ func (n *node) outsideBudget() bool {
 // that it now names.
 func (n *node) approves(v verdict) bool {
 	return slices.ContainsFunc(n.entry.Exit.Approvals, func(a model.Approval) bool {
-		if a.Reason != v.reason {
+		if a.Reason != v.reason || a.Scope == model.ScopeRemoval {
 			return false
 		}
 		covered := make(map[model.UID]bool, len(a.Covers))

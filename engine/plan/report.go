@@ -90,6 +90,7 @@ func (p *planner) item(n *node) model.Item {
 		item.Cause = p.causeOf(n)
 	}
 	item.Action, item.Reason, item.Detail, item.Covers = v.action, v.reason, strings.Join(details, "; "), v.covers
+	item.AlsoBehind = v.alsoBehind
 	item.Next, item.Exposes, item.Exposed, item.Overdue = nextFor(n), len(v.covers), p.exposed(v), p.overdue(n)
 	return item
 }

@@ -33,22 +33,29 @@ func Approve(in Input, items []model.Item, act model.Act) *model.Changes {
 		} else if e = t.adopt(item, old); e == nil {
 			continue
 		}
-		reasons := []model.Reason{item.Reason}
-		// An item shows every hold on its whole removal, so approving it ends them all.
-		if removal := t.removal(e.Exit.Removal); removal.HeldFor(item.Reason) {
-			reasons = nil
-			for _, hold := range removal.Latches {
-				reasons = append(reasons, hold.Reason)
-			}
-		}
+		reasons, scope := guardsShown(item, e.Exit, t.removal(e.Exit.Removal))
 		for _, reason := range reasons {
-			e.Exit.Approvals = append(slices.Clip(e.Exit.Approvals), model.Approval{Act: act, Reason: reason, Covers: item.Covers})
+			e.Exit.Approvals = append(slices.Clip(e.Exit.Approvals), model.Approval{Act: act, Reason: reason, Covers: item.Covers, Scope: scope})
 		}
 		t.Changes.Entries[e.Ref] = e
 		t.journal(model.EventApproved, e, string(item.Reason)+": "+item.Detail)
 		t.Changes.Journal[len(t.Changes.Journal)-1].By = act.By
 	}
 	return t.Changes
+}
+
+// guardsShown gives the guards that an item stands for. It shows every hold on its whole removal until those are approved.
+func guardsShown(item model.Item, exit *model.Exit, removal *model.Removal) (reasons []model.Reason, scope model.ApprovalScope) {
+	switch {
+	case removal.HeldFor(item.Reason) && !exit.HoldApproved(item.Reason):
+		for _, hold := range removal.Latches {
+			reasons = append(reasons, hold.Reason)
+		}
+		return reasons, model.ScopeRemoval
+	case item.AlsoBehind:
+		return []model.Reason{item.Reason, model.ReasonArgoBehind}, model.ScopeObject
+	}
+	return []model.Reason{item.Reason}, model.ScopeObject
 }
 
 // adopt makes the entry of an approved orphan, or gives nil if it is not one.

@@ -9,13 +9,14 @@ import (
 // whyArgoCDWouldNot says why Argo CD, with pruning and the cascade switched on, would
 // not be deleting an object now. It goes by Argo CD's true state, not by the status it writes.
 func (j *oracle) whyArgoCDWouldNot(o *Object) string {
+	k := j.of(o.UID)
 	// Only an app's removal reaches further up, so the depth of the tree bounds this.
 	for range len(appNames) + 2 {
 		application := j.manager(o)
 		if application == nil || application.terminating() || application.status.compared.at == nil {
 			return ""
 		}
-		if !j.w.Argo.windowsAllow(application) {
+		if !j.w.Argo.windowsAllow(application) && !k.approved[model.ReasonSyncWindow] {
 			return "no sync window lets " + application.Name + " sync"
 		}
 		// An Application that is going still prunes for as long as it is there.
@@ -84,6 +85,14 @@ func waitsForArgoCD(reason model.Reason) bool {
 	return reason == model.ReasonArgoBehind || reason == model.ReasonSyncWindow
 }
 
+// hasNobodyToAgree reports whether the source has dropped an object that has the mark of an Application which does not exist.
+func (j *oracle) hasNobodyToAgree(o *Object) bool {
+	marker, _ := o.markedBy()
+	p := j.past[o.Ref]
+	return p != nil && !p.left.IsZero() && slices.ContainsFunc(p.last, func(d declaration) bool { return d.app.parent == nil }) &&
+		marker != "" && j.w.Cluster.Get(App(marker).Ref()) == nil
+}
+
 // argoCDIsAtRest reports whether every Application is up to date with Git, and wants
 // nothing that has left it. Then there is nothing left to wait for.
 func (j *oracle) argoCDIsAtRest() bool {
@@ -91,8 +100,8 @@ func (j *oracle) argoCDIsAtRest() bool {
 		return false // Nothing brings it back, or what it synced.
 	}
 	for _, o := range j.w.Cluster.objects {
-		if marker, _ := o.markedBy(); marker == strangerApp && j.of(o.UID).owed && len(j.declared[o.Ref]) == 0 {
-			return false // The Application that would have to agree does not exist.
+		if j.hasNobodyToAgree(o) {
+			return false
 		}
 		if o.GroupKind != model.KindApplication || o.terminating() {
 			continue

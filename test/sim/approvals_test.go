@@ -16,7 +16,7 @@ type consent struct {
 	losses []model.UID
 	// broken names what they agreed to leave without the object.
 	broken []string
-	// overridesArgoCD means that they ended a wait which said that Argo CD does not agree.
+	// overridesArgoCD means that they ended a wait which said that Argo CD is behind.
 	overridesArgoCD bool
 	// unlisted means that they were told that not everything could be listed.
 	unlisted bool
@@ -98,7 +98,7 @@ func (j *oracle) approve(s *shown, now model.Item) {
 	if k.approved == nil {
 		k.approved = map[model.Reason]bool{}
 	}
-	k.overridesArgoCD = k.overridesArgoCD || waitsForArgoCD(ended) || ended == model.ReasonReplacement && strings.Contains(now.Detail, "; besides, ")
+	k.overridesArgoCD = k.overridesArgoCD || ended == model.ReasonArgoBehind || strings.Contains(now.Detail, "; besides, ")
 	risks := []model.Reason{model.ReasonData, model.ReasonCollateral, model.ReasonInUse, model.ReasonNeeded}
 	if !slices.Contains(risks, ended) {
 		k.approved[ended] = true

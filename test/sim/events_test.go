@@ -77,9 +77,6 @@ func (h *history) liveObject(test func(*Object) bool) *Object {
 	})...)
 }
 
-// strangerApp marks objects as its own, and is in neither Git nor the cluster.
-const strangerApp = "stranger"
-
 func (h *history) strangerActs() {
 	if o := h.liveObject(func(o *Object) bool { return o.GroupKind != model.KindPod }); o != nil {
 		h.meddleWith(o, true)
@@ -105,7 +102,7 @@ func (h *history) meddleWith(o *Object, mayAddDependents bool) {
 	case choice == 2 && o.GroupKind != model.KindCRD:
 		h.tell("an Application outside the tree adopts %s", o.Ref)
 		h.judge.tainted[o.Ref] = true
-		h.Cluster.Edit(o, func(o *Object) { o.Tracking = trackingID(strangerApp, o.Ref) })
+		h.Cluster.Edit(o, func(o *Object) { o.Tracking = trackingID("stranger", o.Ref) })
 	case choice == 3:
 		h.tell("someone sets Prune=false on the live %s", o.Ref)
 		h.Cluster.Edit(o, func(o *Object) { o.Manifest = o.Options("Prune=false") })

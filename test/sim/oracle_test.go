@@ -188,7 +188,11 @@ func (j *oracle) read(r *reading) ([]Manifest, bool) {
 		}
 		return listed, true
 	}
-	manifests, ok := j.w.Git.head.read(r.spec.Path)
+	at := j.w.Git.head
+	if r.parent != nil && r.parent.self.isSet() && live != nil && live.App.Revision != "" {
+		at = j.w.Git.commits[live.App.Revision] // A generated app is the app that its Application says.
+	}
+	manifests, ok := at.read(r.spec.Path)
 	return manifests, ok && !j.w.Git.Down
 }
 

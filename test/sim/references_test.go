@@ -57,7 +57,7 @@ func (j *oracle) whyItIsInUse(o *Object, casualties []casualty) string {
 			// An approval outlasts owned users, which come and go.
 			live := j.w.Cluster.Get(user)
 			accepted := slices.Contains(k.broken, user.String()) || k.approved[model.ReasonInUse] && live != nil && len(live.Owners) > 0
-			if !goes(user) && !accepted {
+			if !goes(user) && !accepted && !slices.Contains(j.of(c.UID).broken, user.String()) {
 				return user.String() + " stays and uses " + c.Ref.String()
 			}
 		}

@@ -43,10 +43,11 @@ func (j *oracle) judge(s model.Step, o *Object) string {
 // whyItMustStay gives a reason that no approval can end.
 func (j *oracle) whyItMustStay(o *Object) string {
 	k := j.of(o.UID)
+	_, tracked := o.markedBy()
 	switch {
 	case j.declarer(o) != "":
 		return "app " + j.declarer(o) + " declares it"
-	case !k.ours:
+	case !k.ours && (!k.approved[model.ReasonOrphan] || !tracked):
 		return "no app both declared and applied it"
 	case k.claimed:
 		return "someone else has marked it since it was last declared"
@@ -177,7 +178,7 @@ func (j *oracle) casualties(target *Object, op model.Op) []casualty {
 		}
 		for _, o := range j.w.Cluster.contents(by) {
 			collected := len(o.Owners) > 0 && !slices.ContainsFunc(o.Owners, survives)
-			add(casualty{Object: o, collected: collected, cascaded: all[i].cascaded && len(o.Owners) == 0})
+			add(casualty{Object: o, collected: collected, cascaded: all[i].cascaded && (len(o.Owners) == 0 || !collected && j.of(o.UID).ours)})
 		}
 		if by.App != nil && slices.Contains(by.Finalizers, Cascade) {
 			for _, o := range j.w.Argo.cascadeOf(by) {

@@ -23,7 +23,7 @@ func Holds(items []model.Item) (holds []model.Item) {
 			holds = append(holds, item)
 		}
 		for _, further := range item.Further {
-			item.Action, item.Reason, item.Detail = model.Hold, further.Reason, further.Detail
+			item.Action, item.Reason, item.Detail, item.AlsoBehind = model.Hold, further.Reason, further.Detail, false
 			item.Covers, item.Exposed, item.Exposes = further.Covers, further.Exposed, len(further.Covers)
 			holds = append(holds, item)
 		}
