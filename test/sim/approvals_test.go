@@ -60,10 +60,14 @@ func (h *history) approveNow(items []model.Item) {
 
 // approveLater has a person read the plan or, the next time, approve the ids that they read.
 func (h *history) approveLater() {
-	items := h.plan().Items
+	p := h.plan()
 	if h.read == nil {
+		// `unwind plan` answers only once the cluster has.
+		for tries := 0; p.Reading && tries < 10; tries++ {
+			p = h.plan()
+		}
 		h.tell("a person reads the plan")
-		h.read = h.show(items)
+		h.read = h.show(p.Items)
 		if h.oneIn(2) {
 			return
 		}

@@ -233,9 +233,12 @@ func (h *history) finish() {
 			h.fail("%s", left)
 		}
 		if round > 0 {
-			// Once Argo CD is at rest, a wait for it must end by itself.
+			// Once Argo CD is at rest, a wait for it must end by itself, unless the object may stay anyway.
 			atRest := h.judge.argoCDIsAtRest()
-			h.approveNow(slices.DeleteFunc(slices.Clone(p.Items), func(item model.Item) bool { return atRest && waitsForArgoCD(item.Reason) }))
+			h.approveNow(slices.DeleteFunc(slices.Clone(p.Items), func(item model.Item) bool {
+				o := h.Cluster.Get(item.Ref)
+				return atRest && waitsForArgoCD(item.Reason) && o != nil && !h.judge.excused(o, 0)
+			}))
 			h.drain()
 		}
 		for _, o := range h.Cluster.objects {

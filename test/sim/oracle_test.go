@@ -176,7 +176,12 @@ func (j *oracle) read(r *reading) ([]Manifest, bool) {
 		r.lapsed, j.proofless = true, true
 		return nil, false
 	case r.spec.Plugin:
-		// Only Argo CD can say what such an app declares.
+		// Only Argo CD can say what such an app declares, in its status or by its marks.
+		for _, o := range c.objects {
+			if marker, itself := o.markedBy(); itself && marker == r.name {
+				j.of(o.UID).ours = true
+			}
+		}
 		var listed []Manifest
 		for i := 0; live != nil && i < len(live.status.resources); i++ {
 			ref := live.status.resources[i].ref

@@ -89,7 +89,7 @@ func (j *oracle) usersOf(target model.Ref) (users []model.Ref) {
 // whyItMustServeOn names a Deployment that is not ready, and that the change which dropped a ready one added to its app.
 func (j *oracle) whyItMustServeOn(o *Object) string {
 	k, p := j.of(o.UID), j.past[o.Ref]
-	if o.health != ready || !k.owed || k.approved[model.ReasonReplacement] || k.approved[model.ReasonOrphan] || len(p.declarers) != 1 || !p.leftClearly {
+	if o.health != ready || !k.owed || k.approved[model.ReasonReplacement] || k.approved[model.ReasonOrphan] || len(p.declarers) != 1 || !p.leftClearly || p.withApp {
 		return ""
 	}
 	app := j.apps[p.last[0].app.name]
