@@ -55,9 +55,9 @@ func (p *planner) protection(e *model.Entry, live model.Policy, app *model.AppRe
 	for _, id := range e.Declarers {
 		if other := p.Inventory.Apps[id]; other != nil && id != app.ID {
 			// The owner's manifest cannot override their options. A root and the app that syncs it have one manifest.
-			readings := []model.Options{e.Policy.Options, {}}
+			readings := []model.Options{e.Policy.Options, live.Options, {}}
 			if app.IsRoot() || other.IsRoot() {
-				readings = readings[:1]
+				readings = readings[:2]
 			}
 			for _, own := range readings {
 				if theirs, theirWhy := explainOption(own, other.Spec.Options.Options, p.appRemoved(other), other.Name); theirs > option {

@@ -94,6 +94,11 @@ func TestKeeps(t *testing.T) {
 			before: onlyIn(shop, cfg), commit: dropApp, then: all(commit(inShop()), live(cfg.Options("Delete=false"))),
 			want: verdicts{"ConfigMap cfg": protected},
 		},
+		"a live Delete=false, when one app drops the object and a second that shared it is removed": {
+			before: dirs{"root": {anchor, infra.Spec(func(s *sim.AppSpec) { s.Manual = true }), shop}, "shop": {stays, cfg}, "infra": {cfg}},
+			commit: dirs{"root": {anchor, shop}, "shop": {stays}}, then: live(cfg.Options("Delete=false")),
+			want: verdicts{"Application infra": deleted, "ConfigMap cfg": protected},
+		},
 		"protection that a second app adds while the owner is unreadable": {
 			before: dirs{"root": {anchor, shop, infra.To("web")}, "shop": {stays, cfg}, "infra": {api}},
 			commit: dirs{"shop": {sim.Broken}},
