@@ -21,6 +21,8 @@ type difference struct {
 	name string
 	history.Past
 	state history.Step
+	// steps are those that have been played, of which state is the last.
+	steps []history.Step
 	// item is what unwind says of it, and twin what is live around it.
 	item harness.Item
 	twin snapshot
@@ -171,7 +173,14 @@ var rows = []struct {
 		return d.item.Is("hold/confirm") && d.AppRemoved && strings.Contains(d.item.Detail, "was deleted while it")
 	}},
 	{"an object that must go first is forbidden by the project", func(d difference) bool {
-		return d.blocksOthers && d.item.Is("hold/project") && d.anyAbove(func(app history.App) bool { return restricts(d.state.Projects[app.Project]) })
+		steps := []history.Step{d.state}
+		// That hold outlasts the restriction if the Application was deleted under it.
+		if strings.Contains(d.item.Detail, "when that app was deleted") {
+			steps = d.steps
+		}
+		return d.blocksOthers && d.item.Is("hold/project") && d.anyAbove(func(app history.App) bool {
+			return slices.ContainsFunc(steps, func(step history.Step) bool { return restricts(step.Projects[app.Project]) })
+		})
 	}},
 	{"the live Application is pinned to an older commit by hand", func(d difference) bool {
 		return d.Declared && d.item.Action == "" && d.anyAbove(func(app history.App) bool { return d.state.Apps[app.Name].LivePin > 0 })

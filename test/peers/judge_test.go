@@ -84,7 +84,7 @@ func (j *judge) weigh(steps int, argo, unwind snapshot, report harness.Report) v
 		}
 		d := difference{
 			name: name, Past: pastOf(name), pastOf: pastOf, state: v.step, twin: unwind, report: report, orphans: orphans,
-			inArgo: j.lastInArgo[name], earlier: j.spared[name],
+			steps: j.history.Steps[:steps], inArgo: j.lastInArgo[name], earlier: j.spared[name],
 		}
 		// Argo CD's twin may be between two runs of a hook, or not have reached it yet.
 		if d.Declared && inUnwind[name].GetAnnotations()[hookAnnotation] != "" {
