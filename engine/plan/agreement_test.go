@@ -26,8 +26,6 @@ func TestArgoCDMustAgree(t *testing.T) {
 	editAndDrop := dirs{"shop": {stays.With(`"data":{"new":"value"}`)}}
 	editAndRemove := dirs{"root": {anchor.With(`"data":{"new":"value"}`)}}
 	byHand := shop.Spec(func(s *sim.AppSpec) { s.Manual = true })
-	syncShop := func(w *sim.World) { w.Argo.Sync(w.Cluster.Get(shop.Ref())) }
-	refreshShop := func(w *sim.World) { w.Argo.Refresh(w.Cluster.Get(shop.Ref())) }
 	sharesIn := func(owner, dependent sim.Manifest) action {
 		return all(owns(owner, dependent), edit(dependent, func(o *sim.Object) { o.Owners[0].Controller = false }))
 	}
@@ -46,7 +44,7 @@ func TestArgoCDMustAgree(t *testing.T) {
 		},
 		"a wait for a replacement is approved, and then a sync fails": {
 			before: inShop(cfg), commit: dirs{"root": {anchor, shop, infra}, "shop": {stays}, "infra": {api}}, lagging: true,
-			then: all(refreshShop, approve, trouble(sim.Troubles{Rejects: "stays"}), func(w *sim.World) { w.Git.Commit(editAndDrop) }, syncShop, poll),
+			then: all(refreshApp(shop), approve, trouble(sim.Troubles{Rejects: "stays"}), func(w *sim.World) { w.Git.Commit(editAndDrop) }, syncApp(shop), poll),
 			want: verdicts{"ConfigMap cfg": behind}, says: "is still out of sync", endedBy: approve,
 		},
 		"a sync is running": {
@@ -78,9 +76,9 @@ func TestArgoCDMustAgree(t *testing.T) {
 			want: verdicts{"ConfigMap cfg": deleted},
 		},
 		"the drop is reverted, synced and made again between two reads": {
-			before: withApp(byHand, cfg), setup: syncShop, commit: dropAll,
-			then: all(unseen(withApp(byHand, cfg)), syncShop, commit(dropAll)),
-			want: verdicts{"ConfigMap cfg": behind}, says: "by hand", endedBy: syncShop,
+			before: withApp(byHand, cfg), setup: syncApp(shop), commit: dropAll,
+			then: all(unseen(withApp(byHand, cfg)), syncApp(shop), commit(dropAll)),
+			want: verdicts{"ConfigMap cfg": behind}, says: "by hand", endedBy: syncApp(shop),
 		},
 		"the app comes back and is synced, and then a sync fails to drop the object": {
 			before: inShop(cfg), commit: dropApp,

@@ -160,7 +160,7 @@ func TestCollateral(t *testing.T) {
 		"a cascade that would set off that of an app which stays": {
 			before: dirs{"root": {anchor, cascading}, "shop": {infra.Finalized(sim.Cascade)}, "infra": {claim}}, setup: sticky,
 			commit: dirs{"root": {anchor, infra.Finalized(sim.Cascade)}},
-			then:   all(func(w *sim.World) { w.Argo.Sync(w.Cluster.Get(shop.Ref())) }, run),
+			then:   all(syncApp(shop), run),
 			want:   verdicts{"Application shop": held}, says: "PersistentVolumeClaim web/data (it has the mark of app infra)",
 		},
 		"a cascade while an API group cannot be discovered": {

@@ -8,16 +8,15 @@ import (
 
 func TestTheApplicationWhoseMarkAMovedObjectStillHasMustAgree(t *testing.T) {
 	byHand := func(app sim.Manifest) sim.Manifest { return app.Spec(func(s *sim.AppSpec) { s.Manual = true }) }
-	sync := func(app sim.Manifest) action { return func(w *sim.World) { w.Argo.Sync(w.Cluster.Get(app.Ref())) } }
 	// infra is synced by hand only after it has dropped the object again, so it never applies it.
-	dropsIt := all(commit(dirs{"infra": {anchor}}), sync(infra))
+	dropsIt := all(commit(dirs{"infra": {anchor}}), syncApp(infra))
 	stayingApps := dirs{"root": {anchor, byHand(shop), byHand(infra)}, "shop": {stays, cfg}, "infra": {anchor}}
 	moveIt := dirs{"shop": {stays}, "infra": {anchor, cfg}}
 	changeShop := func(to sim.Manifest) action { return commit(dirs{"root": {anchor, to, byHand(infra)}}) }
 	check(t, map[string]scenario{
 		"it is synced by hand": {
-			before: stayingApps, setup: all(sync(shop), sync(infra)), commit: moveIt, then: dropsIt,
-			want: verdicts{"ConfigMap cfg": "wait argocd-behind"}, says: "Application argocd/shop is synced by hand", endedBy: sync(shop),
+			before: stayingApps, setup: all(syncApp(shop), syncApp(infra)), commit: moveIt, then: dropsIt,
+			want: verdicts{"ConfigMap cfg": "wait argocd-behind"}, says: "Application argocd/shop is synced by hand", endedBy: syncApp(shop),
 		},
 		"it is being removed, and its window is closed": {
 			before: dirs{"root": {anchor, shop, byHand(infra)}, "shop": {cfg}, "infra": {anchor}},
@@ -28,25 +27,25 @@ func TestTheApplicationWhoseMarkAMovedObjectStillHasMustAgree(t *testing.T) {
 			want: verdicts{"Application shop": "wait sync-window", "ConfigMap cfg": "wait sync-window"}, endedBy: all(approve, poll, run, approve),
 		},
 		"it stays, and its project has come to forbid the object": {
-			before: stayingApps, setup: all(sync(shop), sync(infra)), commit: moveIt,
-			then: all(changeShop(byHand(shop).Spec(func(s *sim.AppSpec) { s.Project = sim.TenantProject })), dropsIt, sync(shop)),
+			before: stayingApps, setup: all(syncApp(shop), syncApp(infra)), commit: moveIt,
+			then: all(changeShop(byHand(shop).Spec(func(s *sim.AppSpec) { s.Project = sim.TenantProject })), dropsIt, syncApp(shop)),
 			want: verdicts{"ConfigMap cfg": "hold project"}, says: "project tenant no longer lets app shop", endedBy: approve,
 		},
 		"it stays, and has come to forbid pruning": {
-			before: stayingApps, setup: all(sync(shop), sync(infra)), commit: moveIt,
-			then: all(changeShop(byHand(shop).SyncOptions("Prune=false")), dropsIt, sync(shop)),
+			before: stayingApps, setup: all(syncApp(shop), syncApp(infra)), commit: moveIt,
+			then: all(changeShop(byHand(shop).SyncOptions("Prune=false")), dropsIt, syncApp(shop)),
 			want: verdicts{"ConfigMap cfg": protected}, says: "Prune=false in the syncOptions of app shop",
 		},
 		"it is removed later, and its cascade would have spared the object": {
 			before: dirs{"root": {anchor, byHand(shop), byHand(infra)}, "shop": {stays, cfg.Options("Delete=false")}, "infra": {anchor}},
-			setup:  all(sync(shop), sync(infra)), commit: dirs{"shop": {stays}, "infra": {anchor, cfg.Options("Delete=false")}},
+			setup:  all(syncApp(shop), syncApp(infra)), commit: dirs{"shop": {stays}, "infra": {anchor, cfg.Options("Delete=false")}},
 			then: all(dropsIt, commit(dirs{"root": {anchor, byHand(infra)}}), run),
 			want: verdicts{"ConfigMap cfg": "hold confirm"}, says: "app shop, whose tracking it still has, is gone", endedBy: approve,
 		},
 		"it is removed later, and the object had moved to a source": {
 			before: dirs{"root": {anchor, byHand(shop)}, "shop": {stays, cfg}},
-			setup:  all(sync(shop), live(byHand(sim.RootApp()))), commit: dirs{"root": {anchor, byHand(shop), cfg.In("web")}, "shop": {stays}},
-			then: all(commit(dirs{"root": {anchor}}), sync(sim.RootApp()), poll, run),
+			setup:  all(syncApp(shop), live(byHand(sim.RootApp()))), commit: dirs{"root": {anchor, byHand(shop), cfg.In("web")}, "shop": {stays}},
+			then: all(commit(dirs{"root": {anchor}}), syncApp(sim.RootApp()), poll, run),
 			want: verdicts{"ConfigMap cfg": "hold confirm"}, says: "app shop, whose tracking it still has, is gone", endedBy: approve,
 		},
 		"it syncs the source, and its window is closed": {

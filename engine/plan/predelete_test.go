@@ -14,18 +14,17 @@ func TestPreDeleteHooksMustBeSeenToRun(t *testing.T) {
 	finalizers := func(names ...string) action {
 		return all(edit(shop, func(o *sim.Object) { o.Finalizers = names }), func(w *sim.World) { w.Cluster.Reconcile() })
 	}
-	refresh := func(m sim.Manifest) action { return func(w *sim.World) { w.Argo.Refresh(w.Cluster.Get(m.Ref())) } }
 	watchSawThemFinish := func(w *sim.World) {
 		applications := w.Unwind.Input().Live.Table(model.Need{Cluster: sim.ClusterID, Depth: model.Full, Kind: model.KindApplication})
 		applications.RanPreDeleteHooks = map[model.Ref]bool{shop.Ref(): true}
 	}
 	check(t, map[string]scenario{
 		"only the parent has read the commit": {
-			before: before, setup: remove(backup), commit: dropApp, lagging: true, then: refresh(sim.RootApp()),
+			before: before, setup: remove(backup), commit: dropApp, lagging: true, then: refreshApp(sim.RootApp()),
 			want: verdicts{"Application shop": "wait argocd-behind", "ConfigMap cfg": deleted}, says: "whose files may have left Git with it",
 		},
 		"the app has read it too": {
-			before: before, setup: remove(backup), commit: dropApp, lagging: true, then: all(refresh(sim.RootApp()), refresh(shop)),
+			before: before, setup: remove(backup), commit: dropApp, lagging: true, then: all(refreshApp(sim.RootApp()), refreshApp(shop)),
 			want: verdicts{"Application shop": deleted, "ConfigMap cfg": deleted},
 		},
 		"the finalizers come off one after the other": {

@@ -207,6 +207,14 @@ func unseen(changes dirs) action {
 	return func(w *sim.World) { w.Git.Commit(changes); w.Argo.SyncAll() }
 }
 
+func syncApp(app sim.Manifest) action {
+	return func(w *sim.World) { w.Argo.Sync(w.Cluster.Get(app.Ref())) }
+}
+
+func refreshApp(app sim.Manifest) action {
+	return func(w *sim.World) { w.Argo.Refresh(w.Cluster.Get(app.Ref())) }
+}
+
 func create(manifests ...sim.Manifest) action {
 	return func(w *sim.World) {
 		for _, m := range manifests {

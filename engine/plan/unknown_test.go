@@ -54,7 +54,7 @@ func TestUnknownIsNotAbsent(t *testing.T) {
 		},
 		"its replacement": {
 			scenario{before: inShop(cfg), setup: create(stranger.In("db")), commit: inShop(stranger), lagging: true,
-				then: func(w *sim.World) { w.Argo.Refresh(w.Cluster.Get(shop.Ref())) }},
+				then: refreshApp(shop)},
 			without(model.Metadata, model.KindSecret, ""), cfg, "wait reading",
 		},
 	} {

@@ -13,7 +13,7 @@ func TestWaits(t *testing.T) {
 	withGrace := func(w *sim.World) { w.Unwind.Rules.Safety.Grace = sim.Grace }
 	pass := func(d time.Duration) action { return func(w *sim.World) { w.Wait(d) } }
 	outage := func(w *sim.World) { w.Git.Down = true; w.Unwind.Poll() }
-	sync := func(w *sim.World) { w.Argo.Sync(w.Cluster.Get(shop.Ref())) }
+	sync := syncApp(shop)
 	refresh := func(w *sim.World) {
 		w.Argo.Refresh(w.Cluster.Get(shop.Ref()))
 		w.Argo.Refresh(w.Cluster.Get(sim.RootApp().Ref()))
