@@ -50,6 +50,12 @@ func (p *planner) agreement(n *node) verdict {
 	return behind
 }
 
+// hasNoArgoCDToFollow reports whether it is beside the point what Argo CD's prune or cascade would do with an
+// object: the plan is a preview, the object is an approved orphan or a leftover, or unwind applied it itself.
+func (p *planner) hasNoArgoCDToFollow(n *node) bool {
+	return p.Preview || n.removal.Adopted() || n.entry.Exit.Leftover != "" || p.appliesItself(n.app)
+}
+
 // withBehind makes one wait of two, so that one approval ends both.
 func withBehind(v, behind verdict) verdict {
 	if behind.stops() {

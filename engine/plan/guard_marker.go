@@ -50,7 +50,7 @@ func (p *planner) formerApplication(e *model.Entry, app *model.AppRecord) *model
 // Application's cascade could take it, under options, hooks and a project that the present app does not share.
 func (p *planner) markedByDepartedApp(n *node) verdict {
 	marked := p.markedApp(n.app, n.live.Marks)
-	if marked == "" || marked == n.app.Name || p.Preview || n.removal.Adopted() || n.entry.Exit.Leftover != "" || p.appliesItself(n.app) {
+	if marked == "" || marked == n.app.Name || p.hasNoArgoCDToFollow(n) {
 		return verdict{}
 	}
 	ref := model.ApplicationRef(n.app.Home, marked, p.Rules.ArgoNamespace)

@@ -10,7 +10,7 @@ import (
 // overlookedBySync waits while the sync that stands for Argo CD's agreement did not consider a dropped object, and
 // no other would follow by itself. A sync does not see what the project forbids, or what Argo CD's cache still lacks.
 func (p *planner) overlookedBySync(n *node) verdict {
-	if p.Preview || n.removal.Adopted() || n.entry.Exit.Leftover != "" || n.terminating() || p.appliesItself(n.app) {
+	if p.hasNoArgoCDToFollow(n) || n.terminating() {
 		return verdict{}
 	}
 	// If Applications cannot be read, stillWanted says so.

@@ -6,8 +6,7 @@ import "unwind/engine/model"
 // reference to the garbage collector, so neither a prune nor a cascade would delete it. If that owner is
 // its controller, keptByController has kept it already.
 func (p *planner) ownedByWhatStays(n *node) verdict {
-	if len(n.live.Owners) == 0 || p.Preview || n.removal.Adopted() || n.entry.Exit.Leftover != "" || n.terminating() ||
-		p.appliesItself(n.app) || p.markedApp(n.app, n.live.Marks) == "" {
+	if len(n.live.Owners) == 0 || p.hasNoArgoCDToFollow(n) || n.terminating() || p.markedApp(n.app, n.live.Marks) == "" {
 		return verdict{}
 	}
 	for _, owner := range n.live.Owners {

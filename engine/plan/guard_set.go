@@ -23,11 +23,16 @@ func (p *planner) retirementOf(e *model.Entry) (retirement model.Retirement, ret
 	return retirement, retired
 }
 
+// stoppedGenerating reports whether an Application had left a set at the set's last good read. set may be nil.
+func stoppedGenerating(set *model.AppRecord, application model.Ref) bool {
+	return set != nil && set.Generation != nil && set.Generation.Apps[application.Name].Left
+}
+
 // hasLeftItsSet reports whether an owner is the set that no longer generates this
 // Application. The owner reference outlasts that, and is then no claim.
 func (p *planner) hasLeftItsSet(n *node, owner model.Owner) bool {
 	set := p.setOf(n.entry)
-	if set == nil || set.Generation == nil || !set.Generation.Apps[n.ref.Name].Left {
+	if !stoppedGenerating(set, n.ref) {
 		return false
 	}
 	return n.ref.Sibling(owner.GroupKind, owner.Name) == set.Object
@@ -58,7 +63,7 @@ func (p *planner) sparedBySet(application *model.Entry) verdict {
 		return verdict{}
 	}
 	// One that had left the set before is a removal of its own, which a person confirms.
-	if set.Generation != nil && set.Generation.Apps[application.Ref.Name].Left {
+	if stoppedGenerating(set, application.Ref) {
 		return verdict{}
 	}
 	keeps := set.KeepsApps
@@ -151,7 +156,7 @@ func (p *planner) controllerBehind(n *node, application *model.Entry) verdict {
 // shows whether its controller agrees. Whoever approves the wait for Git has not waived that.
 func (p *planner) controllerUnasked(application *model.Entry) verdict {
 	set := p.setOf(application)
-	if p.Preview || set == nil || set.Fate != model.Frozen || p.appRemoved(set) || set.Generation == nil || !set.Generation.Apps[application.Ref.Name].Left {
+	if p.Preview || !stoppedGenerating(set, application.Ref) || set.Fate != model.Frozen || p.appRemoved(set) {
 		return verdict{}
 	}
 	return wait(model.ReasonArgoBehind, "cannot tell whether the controller of %s agrees: %s", set.Object, p.whyUnread(set.ID))

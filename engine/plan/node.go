@@ -59,12 +59,12 @@ type verdict struct {
 	next   string
 	// covers are the other objects that an approval would accept the loss of.
 	covers []model.UID
+	// coveredRefs name the first of them, where they are not nodes.
+	coveredRefs []model.Ref
 	// unsynced means that Argo CD lacks nothing but a successful sync.
 	unsynced bool
 	// alsoBehind means that the detail also says what Argo CD has yet to do.
 	alsoBehind bool
-	// coveredRefs name the first of them, where they are not nodes.
-	coveredRefs []model.Ref
 }
 
 func (v verdict) stops() bool { return v.action != "" }
