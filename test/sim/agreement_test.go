@@ -74,7 +74,7 @@ func (j *oracle) whyItWouldNotPrune(application, o *Object) string {
 func (j *oracle) ownerThatStays(o *Object) *Object {
 	for _, r := range o.Owners {
 		owner := j.w.Cluster.byUID(r.UID)
-		if _, tracked := o.markedBy(); tracked && !r.Controller && owner != nil && len(owner.Owners) == 0 && (!j.of(owner.UID).ours || j.declarer(owner) != "") {
+		if _, tracked := o.markedBy(); tracked && !r.Controller && j.ownerStays(owner) {
 			return owner
 		}
 	}

@@ -149,7 +149,10 @@ func (a *ArgoCD) syncTo(application *Object, to target) {
 		status.operation, status.phase = to, phaseRunning
 	case ok && a.applyAll(manifests, to.spec, application):
 		status.operation, status.phase, status.synced = to, phaseSucceeded, to
-		status.tasks = a.compared(application, to, status).resources
+		status = a.compared(application, to, status)
+		status.tasks = status.resources
+		a.write(application, status)
+		return
 	default:
 		status.operation, status.phase = to, phaseFailed
 	}

@@ -57,11 +57,16 @@ func (j *oracle) whyItMustStay(o *Object) string {
 		return j.whyItsSetKeepsIt(o)
 	}
 	for _, r := range o.Owners {
-		if owner := j.w.Cluster.byUID(r.UID); r.Controller && owner != nil && (!owner.isEvaluatedSet() || !j.confirmed[o.Name]) && len(owner.Owners) == 0 && (!j.of(owner.UID).ours || j.declarer(owner) != "") {
+		if owner := j.w.Cluster.byUID(r.UID); r.Controller && j.ownerStays(owner) && (!owner.isEvaluatedSet() || !j.confirmed[o.Name]) {
 			return "its controller " + owner.Ref.String() + " stays"
 		}
 	}
 	return ""
+}
+
+// ownerStays reports whether an owner is live, and neither Git nor the garbage collector can be about to delete it.
+func (j *oracle) ownerStays(owner *Object) bool {
+	return owner != nil && len(owner.Owners) == 0 && (!j.of(owner.UID).ours || j.declarer(owner) != "")
 }
 
 // declarer names an app that may deploy the object and still declares it.
